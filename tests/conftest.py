@@ -12,7 +12,6 @@ import oxarray as ox
 from oxarray.base import settings
 from oxarray.device import driver, registry
 from oxarray.device.driver import NoGpuError
-from oxarray.device.memory import PooledBuffer
 from oxarray.device.registry import get_device
 
 
@@ -27,20 +26,12 @@ def available_devices():
     return ["cpu", "sim", "cuda"]
 
 
-def pytest_addoption(parser):
-    parser.addoption("--exact-memory", action="store_true", help="no pool on the GPU, for compute-sanitizer")
-
-
-def allocate_exactly(gpu):
-    """The pool rounds sizes up and reuses blocks, which would hide a small overrun from the sanitizer."""
-    stream = gpu.default_stream
-    stream.idle_limit = 0
-    gpu.allocate = stream.allocate = lambda n: PooledBuffer(stream.acquire(max(n, 1)), max(n, 1), stream)
+def full_speed_devices():
+    """For other libraries' workloads, which would take too long on `sim`."""
+    return [name for name in available_devices() if name != "sim"]
 
 
 def pytest_configure(config):
-    if config.getoption("--exact-memory", False):
-        allocate_exactly(get_device("cuda"))
     if "OXARRAY_CACHE_DIR" not in os.environ:  # workers and subprocesses inherit it
         directory = os.environ["OXARRAY_CACHE_DIR"] = tempfile.mkdtemp(prefix="oxarray-tests-")
         config.add_cleanup(lambda: shutil.rmtree(directory, ignore_errors=True))

@@ -26,15 +26,21 @@ from oxarray.interop import dask_cluster
 from oxarray.interop.dask_cluster import local_cluster
 from oxarray.interop.following import Follower
 from tests.compare import assert_same, each_line, run, samples
+from tests.conftest import full_speed_devices
 
 ROOT = Path(__file__).parent.parent
 PATIENCE = 120  # seconds, spent only when something is broken
 HOST = np.random.default_rng(0).integers(-9, 10, (32, 32)).astype(float)  # whose sums are exact in any order
 
 
+@pytest.fixture(scope="module", params=full_speed_devices())
+def place(request):
+    return ox.get_device(request.param).name
+
+
 @pytest.fixture(autouse=True)
-def on_cpu_with_no_fallback():
-    with ox.options(device="cpu", fallback="raise"), dask.config.set(scheduler="synchronous"):
+def with_no_fallback(place):
+    with ox.options(device=place, fallback="raise"), dask.config.set(scheduler="synchronous"):
         yield
 
 
@@ -260,10 +266,10 @@ def wait_at_gate(chunk):
 class TestCluster:
     @pytest.fixture(scope="class")
     @staticmethod
-    def client():
+    def client(place):
         with (
-            ox.options(device="cpu", fallback="raise"),
-            local_cluster() as cluster,
+            ox.options(device=place, fallback="raise"),
+            local_cluster([place] * 2) as cluster,
             Client(cluster) as client,
         ):
             yield client
@@ -281,7 +287,7 @@ class TestCluster:
             wait(halves, timeout=PATIENCE)
             yield da.concatenate(halves)
 
-    def test_two_processes_listen_on_loopback_with_our_options(self, client):
+    def test_two_processes_listen_on_loopback_with_our_options(self, client, place):
         def report():
             from oxarray.base.settings import state
 
@@ -290,7 +296,7 @@ class TestCluster:
         reports = list(client.run(report).values())
         pids = {os.getpid(), *(each[0] for each in reports)}
         assert len(pids) == 3
-        assert [each[1:] for each in reports] == [("cpu", "raise")] * 2
+        assert [each[1:] for each in reports] == [(place, "raise")] * 2
         sockets = [each for pid in pids for each in psutil.Process(pid).net_connections()]
         assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 
@@ -340,10 +346,11 @@ def run_script(path, *arguments):
         runpy.run_path(str(path), run_name="__main__")
 
 
-def test_example(capsys):
+def test_example(capsys, place):
     run_script(ROOT / "examples" / "dask_cluster.py", "--size", "64")
     output = capsys.readouterr().out
-    assert output.count("runs on cpu") == 2
+    assert output.count("runs on") == (2 if place == "cpu" else len(dask_cluster.driver.gpu_names()))
+    assert f"runs on {place}" in output
     assert output.count("agrees with NumPy") == 3
 
 

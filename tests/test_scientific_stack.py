@@ -17,6 +17,7 @@ import pytest
 
 import oxarray as ox
 from tests.compare import assert_same, check, each_line, run
+from tests.conftest import full_speed_devices
 
 PAGE = Path(__file__).parents[1] / "docs" / "scientific-stack.md"
 LIBRARIES = ("sklearn", "scipy", "xarray", "einops", "pandas", "matplotlib")
@@ -28,17 +29,17 @@ def needs(*libraries):
     return pytest.mark.skipif(bool(missing), reason=f"not installed: {missing}")
 
 
-@pytest.fixture(autouse=True)
-def on_cpu():
-    with ox.options(device="cpu"):
-        yield
+@pytest.fixture(scope="module", params=full_speed_devices())
+def place(request):
+    with ox.options(device=request.param):
+        yield request.param
 
 
 @pytest.fixture(scope="module")
-def dispatching():
+def dispatching(place):
     """Calls a function in a process of its own, because SciPy reads its switch once, when it is imported."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        with mock.patch.dict(os.environ, SCIPY_ARRAY_API="1", OXARRAY_DEVICE="cpu"):
+        with mock.patch.dict(os.environ, SCIPY_ARRAY_API="1", OXARRAY_DEVICE=place):
             pool.submit(int).result()
         yield lambda *call: pool.submit(*call).result()
 
@@ -109,7 +110,7 @@ def check_estimator(snippet, fallback):
     e = discriminant_analysis.LinearDiscriminantAnalysis().fit(X, y); e.coef_, e.transform(X), e.predict(X)
 """)
 def test_estimators_that_factorise(dispatching, snippet):
-    dispatching(check_estimator, snippet, "allow")
+    dispatching(check_estimator, snippet, "raise" if importlib.util.find_spec("nvmath") else "allow")
 
 
 @needs("sklearn")
@@ -167,7 +168,7 @@ def labelled(xp):
     xr.concat([a, b], "z"), a.stack(z=("t", "x")).unstack(), a.shift(t=1), a.pad(x=1)
     a[0] = 1; a.loc[{"t": [2, 3]}] = 5; a += 1; a,
 """)
-def test_xarray(snippet):
+def test_xarray(place, snippet):
     assert_on_device(snippet, labelled)
 
 
@@ -201,7 +202,7 @@ def test_pandas(device, snippet):
     df + m
     df.iloc[i[0]]
 """)
-def test_what_pandas_does_not_take_raises(snippet):
+def test_what_pandas_does_not_take_raises(place, snippet):
     with pytest.raises((TypeError, ValueError)):
         exec(snippet, frames(ox))
 
@@ -212,7 +213,7 @@ def test_what_pandas_does_not_take_raises(snippet):
     ax.imshow(X); ax.contour(X); ax.pcolormesh(holes[:9])
     figure.add_subplot(projection="3d").plot_surface(*xp.meshgrid(xp.arange(4.0), xp.arange(48.0)), X)
 """)
-def test_matplotlib_draws_the_same_pixels(snippet):
+def test_matplotlib_draws_the_same_pixels(place, snippet):
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
