@@ -120,6 +120,19 @@ def test_split_float32_passes_special_values_to_fma(tensor_cores, special, side)
         np.testing.assert_array_equal(ox.asarray(hosts[0]) @ ox.asarray(hosts[1]), hosts[0] @ hosts[1])
 
 
+def test_a_special_value_does_not_slow_a_graphs_later_replays(tensor_cores):
+    """The two kernels round differently, which shows which of them ran."""
+    _, (a, b) = operands(80, 80, 80, "float32")
+    with choosing(splitting):
+        expected, kept = (a @ b).get(), a[0, 0].item()
+        with ox.Graph() as graph:
+            product = a @ b
+        for value in (np.inf, kept):
+            a[0, 0] = value
+            graph.replay()
+    np.testing.assert_array_equal(product, expected)
+
+
 def test_split_float32_rows_of_very_different_sizes(tensor_cores):
     a, b = draw((80, 96), "float32"), draw((96, 72), "float32")
     with choosing(splitting):

@@ -116,7 +116,7 @@ def estimated_seconds(problem: Matmul, choice: Choice) -> float:
 
     copied = sum(factor.size for factor, is_copied in zip(problem.factors, choice.copies) if is_copied)
     extra_bytes = copied * (itemsize + loaded) + (parts > 1) * parts * results * max(itemsize, 4)
-    launches = 1 + bool(copied) + (config.planes > 1) + (parts > 1)
+    launches = 1 + bool(copied) + 2 * (config.planes > 1) + (parts > 1)
     on_device = kernel + extra_bytes / bytes_per_second + (launches + (parts > 1)) * _GAP_SECONDS
     on_host = _HOST_SECONDS + launches * _LAUNCH_SECONDS
     return float(max(on_device, on_host) + 0.1 * min(on_device, on_host))

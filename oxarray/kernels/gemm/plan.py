@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-import random
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from oxarray.codegen import simt
 from oxarray.device.interface import Device
@@ -16,9 +12,9 @@ from oxarray.kernels.gemm.config import Choice
 from oxarray.kernels.gemm.launches import gemm_launch, packed, repack_launch
 from oxarray.kernels.gemm.on_cpu import NumpyMatmul
 from oxarray.kernels.gemm.problem import Factor, Matmul, accumulator_type
-from oxarray.kernels.gemm.scheduler import Gate
+from oxarray.kernels.gemm.scheduler import Gate, lower_flag
 from oxarray.kernels.indexing import ceil_div
-from oxarray.kernels.launch import ADDRESS_SLOT, Address, Launch, Passed, Passes, Runnable
+from oxarray.kernels.launch import ADDRESS_SLOT, Address, Launch, Passes, Runnable
 from oxarray.kernels.plan_map import plan_map
 from oxarray.kernels.plan_reduce import plan_reduce
 from oxarray.kernels.program import Access, Program, Step, Work, copy_program
@@ -156,9 +152,9 @@ def _with_prepared_operands(problem: Matmul, choice: Choice, part_stride: int = 
     if not copies:
         return gemm_launch(problem, choice, a, b, None, part_stride)
 
-    work = replace(work, slots=work.slots + (ADDRESS_SLOT,) * (2 if is_split else 1))
+    work = replace(work, slots=work.slots + (ADDRESS_SLOT,))
     problem = replace(problem, work=work)
-    gate = Gate(Address(slot, simt.uint64), Passed(slot + 1, simt.uint64), False) if is_split else None
+    gate = Gate(Address(slot, simt.uint32), False) if is_split else None
     launches = [repack_launch(work, copies, gate), gemm_launch(problem, choice, a, b, gate, part_stride)]
     if gate is None:
         return Passes(work.device, [end], launches)
@@ -166,21 +162,10 @@ def _with_prepared_operands(problem: Matmul, choice: Choice, part_stride: int = 
     plain = Choice(selector.fma_configs(problem.type)[0], choice.parts)
     a, b = ([factor] for factor in problem.factors)
     launches.append(gemm_launch(problem, plain, a, b, gate._replace(opens_if_raised=True), part_stride))
-    return Passes(work.device, [end], [_Ticketed(launches)])
-
-
-class _Ticketed:
-    """Launches that share a number which no other call has had, in the slot after the last."""
-
-    _tickets = itertools.count(random.SystemRandom().getrandbits(63))
-
-    def __init__(self, launches: Sequence[Launch]) -> None:
-        self.launches = launches
-
-    def __call__(self, values: list[Any]) -> None:
-        values = [*values, next(self._tickets)]
-        for launch in self.launches:
-            launch(values)
+    lowering = Launch(
+        work.device, work.slots, lower_flag, (gate,), name="gemm_flag", blocks=1, threads=simt.WARP
+    )
+    return Passes(work.device, [end], [lowering, *launches])
 
 
 def _as_real(problem: Matmul) -> Runnable:

@@ -57,4 +57,4 @@ def repack(jobs: tuple[Repack, ...], gate: Gate | None) -> None:
                 for value in values:
                     is_safe &= (abs(value) < LARGEST_SPLIT) & ((abs(value) >= SMALLEST_SPLIT) | (value == 0))
                 if not is_safe:
-                    gate.flag[0] = gate.ticket
+                    gate.flag[0] = 1

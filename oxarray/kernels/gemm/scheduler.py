@@ -72,14 +72,16 @@ def part_depth(k: int, config: Config, parts: int) -> int:
 
 
 class Gate(NamedTuple):
-    """Lets a kernel run only if an earlier one did, or did not, raise a flag. The host never waits for it.
-
-    Raising it writes the call's own ticket, so the flag never has to be cleared.
-    """
+    """Lets a kernel run only if an earlier one did, or did not, raise a flag. The host never waits for it."""
 
     flag: Any
-    ticket: Any
     opens_if_raised: bool
 
     def is_shut(self) -> simt.Scalar:
-        return (self.flag[0] == self.ticket) != self.opens_if_raised
+        return (self.flag[0] != 0) != self.opens_if_raised
+
+
+@simt.function
+def lower_flag(gate: Gate) -> None:
+    if simt.thread_index() == 0:
+        gate.flag[0] = 0
