@@ -1,6 +1,7 @@
 """Keys that hold arrays, `take` and `put`, and picking by a mask."""
 
 import random
+import warnings
 
 import numpy as np
 import pytest
@@ -158,3 +159,15 @@ def test_shared_indices_are_checked_every_time():
     host[0] = 9
     with pytest.raises(IndexError):
         a[indices]
+
+
+@pytest.mark.parametrize("out", ["bool", "int8", "int64", "float32", "float64"])
+def test_take_into_another_dtype(out):
+    """NumPy 2.5 changed which of these raise and which warn."""
+
+    def body(xp):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            result = xp.take(xp.arange(4, dtype="float32"), [3, 0], out=xp.zeros(2, out))
+        return result, [each.category for each in caught]
+
+    assert_like_numpy(body)

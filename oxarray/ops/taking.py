@@ -12,9 +12,10 @@ from oxarray.arrays.ndarray import ndarray
 from oxarray.base import dtypes
 from oxarray.ops import addressing
 from oxarray.ops.advanced_indexing import ARRAYS, check_in_range
-from oxarray.ops.arguments import as_array, check_cast, check_writeable, deliver
+from oxarray.ops.arguments import as_array, check_cast, check_writeable, deliver, warn
 
 _MODES = ("clip", "wrap", "raise")
+_TAKE_CASTS_BACKWARDS = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"  # from `out` to the array
 
 
 def _in_range(indices: Any, a: ndarray, axis: int, length: int, mode: Any) -> ndarray:
@@ -55,8 +56,15 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "r
         check_writeable(out)
         if out.shape != result.shape:
             raise ValueError("output array does not match result of ndarray.take")
-        check_cast(out.dtype, a.dtype, "safe")
+        _check_output_dtype(a.dtype, out.dtype)
     return deliver(result, out)
+
+
+def _check_output_dtype(taken: np.dtype, out: np.dtype) -> None:
+    if _TAKE_CASTS_BACKWARDS:
+        check_cast(out, taken, "safe")
+    elif not dtypes.can_cast(taken, out, "same_kind"):
+        warn(f"taking {taken} into an output of {out} is deprecated; convert it first", DeprecationWarning)
 
 
 @implements("put", "ndarray.put")
