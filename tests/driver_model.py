@@ -164,6 +164,9 @@ class Driver:
         self.context = context
 
     def _PointerGetAttribute(self, attribute, address):
+        is_pinned = any(0 <= address - start < block.nbytes for start, block in self.pinned.items())
+        if attribute.name.endswith("MEMORY_TYPE") and not is_pinned:
+            raise Failure(Result.CUDA_ERROR_INVALID_VALUE)
         return 0
 
     # Memory

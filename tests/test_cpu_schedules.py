@@ -1,5 +1,6 @@
 """The loops that are particular to `cpu`, most of which it uses only for large arrays."""
 
+import os
 import threading
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import oxarray as ox
 from oxarray.base import settings
+from oxarray.device import workers
 from oxarray.device.registry import get_device
 
 
@@ -118,7 +120,7 @@ def test_costly_values_kept_between_passes_over_a_row(shape, dtype):
 def test_a_launch_does_not_wait_for_busy_workers():
     device = get_device("cpu")
     release = threading.Event()
-    busy = [device._executor().submit(release.wait, 60) for _ in range(device.processors - 1)]
+    busy = [workers._executor(os.getpid()).submit(release.wait, 60) for _ in range(device.processors - 1)]
     try:
         assert (ox.arange(1 << 21) + 1).sum() == (1 << 20) * ((1 << 21) + 1)
         assert not any(worker.done() for worker in busy)

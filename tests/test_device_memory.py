@@ -1,9 +1,12 @@
 """Devices, their memory, and transfers."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
 import oxarray as ox
+from oxarray.device import staging
 
 MIB = 1 << 20
 
@@ -54,6 +57,38 @@ def test_transfers_through_pinned_memory(any_device, order, view):
         x[view].get(out=pinned[view])
     np.testing.assert_array_equal(out, data[view])
     np.testing.assert_array_equal(pinned[view], data[view])
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(staging, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(staging, "usable_cores", lambda: 4)
+
+
+@pytest.mark.parametrize("length", [999, 1000, 25_001])
+@pytest.mark.parametrize("stream", [contextlib.nullcontext, ox.Stream])
+def test_a_staged_copy_follows_the_streams_work(async_device, small_pieces, length, stream):
+    data = np.random.default_rng(0).random(length, "float32")
+    with stream():
+        host = data.copy()
+        x = ox.asarray(host)
+        host[...] = 0
+        np.testing.assert_array_equal((x * 2).get(), data * 2)
+
+
+def test_only_pageable_memory_is_staged(model, small_pieces):
+    pinned = ox.empty_pinned(5000)
+    ox.asarray(pinned).get(out=pinned)
+    assert len(model.api.pinned) == 1
+    ox.asarray(np.ones(5000)).get()
+    assert 1 < len(model.api.pinned) <= 1 + 4
+    model.release_memory()
+    assert len(model.api.pinned) == 1
+
+
+def test_a_copy_of_many_whole_pieces(gpu):
+    data = np.arange(25 * staging.PIECE_BYTES // 4 + 3, dtype="int32")
+    np.testing.assert_array_equal((ox.asarray(data)[::-1] + 1).get(), data[::-1] + 1)
 
 
 def test_pinned_memory_lasts_as_long_as_its_views(model):

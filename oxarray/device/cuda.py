@@ -20,6 +20,7 @@ from oxarray.device.driver import CudaError, Handle, check
 from oxarray.device.host import bytes_at
 from oxarray.device.interface import ArgumentBlock, Device, Geometry, MemoryInfo, TileMap
 from oxarray.device.memory import Pool
+from oxarray.device.staging import Copier
 
 MIN_CAPABILITY = 75
 
@@ -71,6 +72,7 @@ class CudaDevice(Device):
         self.enter()
         self._driver_pool = self._create_driver_pool() if self.attribute("MEMORY_POOLS_SUPPORTED") else None
         self._peer_streams: BoundedCache[int, CudaStream] = BoundedCache(256)
+        self._copier = Copier(self)
         super().__init__(lambda device: CudaStream(device, LEGACY_STREAM, None))
 
     @property
@@ -144,6 +146,7 @@ class CudaDevice(Device):
 
     def release_memory(self) -> None:
         super().release_memory()
+        self._copier.release()
         if self._driver_pool is not None:
             self.wait_for_streams()  # the driver trims only what it has seen freed
             check(self.api.cuMemPoolTrimTo(self._driver_pool, 0))
@@ -159,17 +162,11 @@ class CudaDevice(Device):
 
     def upload(self, address: int, host: np.ndarray) -> None:
         self.enter()
-        if (stream := self.stream) is self.default_stream:
-            check(self.api.cuMemcpyHtoD(address, host.ctypes.data, host.nbytes))
-        else:
-            check(self.api.cuMemcpyHtoDAsync(address, host.ctypes.data, host.nbytes, stream.native))
-            stream.synchronize()  # pinned memory is read only when the copy's turn comes
+        self._copier.upload(address, host)
 
     def download(self, host: np.ndarray, address: int) -> None:
         self.enter()
-        stream = self.stream.native
-        check(self.api.cuMemcpyDtoHAsync(host.ctypes.data, address, host.nbytes, stream))
-        check(self.api.cuStreamSynchronize(stream))
+        self._copier.download(host, address)
 
     def load(self, code: Any, name: str, shared_bytes: int) -> Any:
         api = self.api

@@ -5,8 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from oxarray.base.target import Target
 from oxarray.device.interface import ArgumentBlock, Device, Geometry
 from oxarray.device.memory import ALIGNMENT, Buffer
 from oxarray.device.streams import Stream
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from oxarray.device.workers import run_together, usable_cores
 
 POISON = 0xFF  # NaN in every float type
 WARP_ORDERS = ("forward", "backward", "alternating")
@@ -96,17 +93,7 @@ class CpuDevice(HostDevice):
 
     def __init__(self) -> None:
         super().__init__()
-        self.processors = (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        )
-        self._workers: tuple[int, ThreadPoolExecutor] | None = None
-
-    def _executor(self) -> ThreadPoolExecutor:
-        from concurrent.futures import ThreadPoolExecutor
-
-        if self._workers is None or self._workers[0] != os.getpid():  # threads do not survive a fork
-            self._workers = os.getpid(), ThreadPoolExecutor(self.processors - 1, "oxarray")
-        return self._workers[1]
+        self.processors = usable_cores()
 
     def launcher(self, function: Any, geometry: Geometry) -> Callable[[ArgumentBlock], None]:
         blocks = geometry.blocks
@@ -116,31 +103,9 @@ class CpuDevice(HostDevice):
         batch = max(1, blocks // (cores * self.BATCHES_PER_CORE))
 
         def launch(arguments: ArgumentBlock) -> None:
-            call: tuple[Any, ...] = (arguments.address, ctypes.byref(ctypes.c_int64()), batch, blocks, 0)
-            running = []
-            try:
-                with suppress(RuntimeError):  # the interpreter is exiting, and starts no more work on threads
-                    for _ in range(cores - 1):
-                        running.append(self._executor().submit(function, *call))
-                function(*call)
-            finally:
-                _wait_despite_interrupts(running)
+            run_together(cores, function, arguments.address, ctypes.byref(ctypes.c_int64()), batch, blocks, 0)
 
         return launch
-
-
-def _wait_despite_interrupts(futures: list[Any]) -> None:
-    """Workers write to memory that the caller frees as it unwinds, so Ctrl-C has to wait for them."""
-    interrupt = None
-    while futures:
-        try:
-            if not futures[-1].cancel():  # one that has not started would find nothing left to do
-                futures[-1].result()
-            futures.pop()
-        except KeyboardInterrupt as error:
-            interrupt = error
-    if interrupt:
-        raise interrupt
 
 
 class SimDevice(HostDevice):
