@@ -45,9 +45,11 @@ def with_no_fallback(place):
 
 
 def python(*arguments):
-    environment = os.environ | {"OXARRAY_DEVICE": "cpu", "OXARRAY_FALLBACK": "raise", "PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"OXARRAY_DEVICE": "cpu", "OXARRAY_FALLBACK": "raise"}
     command = [sys.executable, "-W", "error::RuntimeWarning", *arguments]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PATIENCE)
+    done = subprocess.run(
+        command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=PATIENCE
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

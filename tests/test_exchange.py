@@ -318,9 +318,9 @@ def test_a_malformed_interface_is_refused_before_the_gpu_is_asked(changes, error
         ox.asarray(Described({key: value for key, value in interface.items() if value is not ...}))
 
 
-def test_the_interface_of_a_gpu_array(gpu):
+def test_the_interface_of_a_gpu_array(async_device):
     a = ox.asarray(sample()) + 1
-    whole, part = a.__cuda_array_interface__, a[1:, ::-2].__cuda_array_interface__
+    whole, part = a.__cuda_array_interface__, a[1:, 1::2].__cuda_array_interface__
     address = whole["data"][0]
     assert whole == {
         "version": 3,
@@ -330,7 +330,7 @@ def test_the_interface_of_a_gpu_array(gpu):
         "strides": None,
         "stream": 1,
     }
-    assert (part["data"], part["strides"]) == ((address + 44, False), (24, -8))
+    assert (part["data"], part["strides"]) == ((address + 28, False), (24, 8))
     assert a[:0].__cuda_array_interface__["data"] == (0, False)
     assert ox.broadcast_to(a, (2, 4, 6)).__cuda_array_interface__["data"] == (address, True)
     assert a.__dlpack_device__() == (2, 0)

@@ -126,7 +126,10 @@ def test_indices_are_checked_before_each_replay(any_device):
         graph.replay()
 
 
-def test_dropped_graphs_do_not_pile_up(any_device):
+@pytest.mark.parametrize("with_streams", [False, True])
+def test_dropped_graphs_do_not_pile_up(any_device, with_streams):
+    if with_streams:
+        ox.Stream()
     u, held = ox.zeros(1 << 15), []
     for _ in range(12):
         with ox.Graph():

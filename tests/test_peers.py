@@ -153,6 +153,10 @@ def test_negative_strides_with_cupy(peer):
     ours = peer.give(theirs)
     assert address(ours) == peer.address(theirs)
     assert_same((ours + 1).get(), sample()[::-1, ::-2] + 1)
+    if not peer.uses_dlpack:  # which would make the copy itself
+        with pytest.raises(BufferError, match="negative strides"):
+            peer.take(ours)
+        ours = ours.copy()
     assert_same(peer.read(peer.take(ours)), sample()[::-1, ::-2])
 
 

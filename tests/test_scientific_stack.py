@@ -107,9 +107,11 @@ def check_estimator(snippet, fallback):
     e = decomposition.PCA(2, svd_solver="full").fit(X); e.components_, e.inverse_transform(e.transform(X))
     e = decomposition.PCA(2, svd_solver="covariance_eigh"); e.fit_transform(X), e.explained_variance_
     e = linear_model.Ridge(solver="svd").fit(X, t); e.coef_, e.intercept_, e.predict(X)
-    e = discriminant_analysis.LinearDiscriminantAnalysis().fit(X, y); e.coef_, e.transform(X), e.predict(X)
+    e = discriminant_analysis.LinearDiscriminantAnalysis().fit(X, y); e.coef_, e.predict(X)
+    T = discriminant_analysis.LinearDiscriminantAnalysis().fit_transform(X, y); T * xp.sign(T[0]),
 """)
 def test_estimators_that_factorise(dispatching, snippet):
+    """A singular vector's sign is arbitrary, and cuSOLVER's is not LAPACK's. Only PCA fixes it."""
     dispatching(check_estimator, snippet, "raise" if importlib.util.find_spec("nvmath") else "allow")
 
 

@@ -76,6 +76,7 @@ class Capture:
         with lock:
             issuing.refuse_in_capture(self.device, "another graph cannot be captured")
             control.evaluate_everything()
+            issuing.order(self.device.stream, [], [])  # which takes back the memory of dropped graphs
             captures.add(self)
             with self._diverted(self, self._arena.allocate):
                 yield
