@@ -89,6 +89,11 @@ def strided(shape: Shape, strides: Shape, dtype: np.dtype) -> Layout:
 
 def dense(shape: Shape, dtype: np.dtype, order: Sequence[int] | None = None) -> Layout:
     """The layout of a new array. `order` lists the axes slowest first; the default is C order."""
+    return _dense(shape, dtype, None if order is None else tuple(order))
+
+
+@functools.lru_cache(maxsize=4096)
+def _dense(shape: Shape, dtype: np.dtype, order: Shape | None) -> Layout:
     if len(shape) > MAX_DIMENSIONS:
         raise ValueError(
             f"maximum supported dimension for an ndarray is currently {MAX_DIMENSIONS}, found {len(shape)}"

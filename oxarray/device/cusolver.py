@@ -9,14 +9,14 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oxarray.base.dtypes import real_dtype
 from oxarray.device.driver import CudaError
+from oxarray.device.memory import Buffer
 
 LARGEST_JACOBI = 32  # the most rows or columns that the batched Jacobi routines take
 
@@ -56,40 +56,41 @@ class Solver:
             statuses.cuSOLVERError: statuses.Status.ALLOC_FAILED,
             self._blas.cuBLASError: self._blas.Status.ALLOC_FAILED,
         }
-        with self._translating_errors():
+        self._stream: int | None = None  # that the handles work on
+        try:
             self._handle, self._blas_handle = self._dense.create(), self._blas.create()
             self._generic = self._handle, self._dense.create_params()  # how each 64-bit routine starts
             self._svd_settings = self._dense.create_gesvdj_info()
             self._eigen_settings = self._dense.create_syevj_info()
-
-    @contextmanager
-    def _translating_errors(self) -> Iterator[None]:
-        try:
-            yield
         except tuple(self._out_of_memory) as error:
-            if error.status == self._out_of_memory[type(error)]:
-                raise MemoryError("the GPU is out of memory") from error
-            raise CudaError(f"{type(error).__name__}: {error}") from error
+            raise self._translated(error) from error
 
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        """Work on the device's context and current stream."""
+    def _translated(self, error: Any) -> Exception:
+        if error.status == self._out_of_memory[type(error)]:
+            return MemoryError("the GPU is out of memory")
+        return CudaError(f"{type(error).__name__}: {error}")
+
+    def run(self, calls: Iterable[Call], allocate: Callable[[int], Buffer]) -> None:
+        """Queue calls on the current stream. They are prepared as they are drawn, and share a workspace."""
         self._device.enter()
-        with self._translating_errors():
-            self._dense.set_stream(self._handle, self._device.stream.handle)
-            self._blas.set_stream(self._blas_handle, self._device.stream.handle)
-            yield
-
-    def run(self, calls: Sequence[Call], workspace: int) -> None:
-        """Queue calls, which take turns with one workspace."""
-        on_host = np.empty(max(call.host_bytes for call in calls), np.uint8)
-        with self.entered():
-            try:
-                for call in calls:
-                    call.launch(workspace, call.device_bytes, on_host.ctypes.data, call.host_bytes)
-            finally:
-                if on_host.size:  # queued work may still use it
-                    self._device.stream.synchronize()
+        stream, on_host = self._device.stream, None
+        try:
+            if stream.handle != self._stream:
+                self._dense.set_stream(self._handle, stream.handle)
+                self._blas.set_stream(self._blas_handle, stream.handle)
+                self._stream = stream.handle
+            calls = list(calls)
+            _, device_bytes, host_bytes = zip(*calls)
+            workspace = allocate(max(device_bytes))
+            on_host = np.empty(max(host_bytes), np.uint8) if any(host_bytes) else None
+            host_address = 0 if on_host is None else on_host.ctypes.data
+            for call in calls:
+                call.launch(workspace.address, call.device_bytes, host_address, call.host_bytes)
+        except tuple(self._out_of_memory) as error:
+            raise self._translated(error) from error
+        finally:
+            if on_host is not None:  # queued work may still use it
+                stream.synchronize()
 
     def _with_workspace(
         self, dtype: np.dtype, name: str, first: tuple[int, ...], info: int, last: tuple[int, ...] = ()

@@ -23,7 +23,9 @@ from oxarray.ops.arguments import device_of
 from oxarray.ops.fallback import fallback, mapped
 
 
-def _arrays_among(arguments: Any) -> list[ndarray]:
+def _arrays_among(args: Any, kwargs: dict[str, Any]) -> list[ndarray]:
+    if not kwargs and set(map(type, args)) == {ndarray}:
+        return list(args)
     arrays = []
 
     def note(x: Any) -> Any:
@@ -31,7 +33,7 @@ def _arrays_among(arguments: Any) -> list[ndarray]:
             arrays.append(x)
         return x
 
-    mapped(note, arguments)
+    mapped(note, (args, kwargs))
     return arrays
 
 
@@ -79,7 +81,7 @@ def routed(numpy_function: Any) -> Callable[[Function], Function]:
         def call(*args: Any, **kwargs: Any) -> Any:
             if state.is_tracing:
                 raise RuntimeError("a factorisation needs values, which stand-ins lack")
-            arrays = _arrays_among((args, kwargs))
+            arrays = _arrays_among(args, kwargs)
             device = device_of(arrays)
             if other := next((x.device for x in arrays if x.device is not device), None):
                 raise ValueError(

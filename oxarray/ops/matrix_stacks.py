@@ -34,7 +34,7 @@ def as_squares(a: Any, beside: Iterable[Any] = ()) -> ndarray:
 def result_dtype(*arrays: ndarray) -> np.dtype:
     if any(x.dtype == dtypes.FLOAT16 for x in arrays):
         raise TypeError("array type float16 is unsupported in linalg")
-    return np.result_type(*(x.dtype if x.dtype.kind in "fc" else dtypes.FLOAT64 for x in arrays))
+    return np.result_type(*[x.dtype if x.dtype.kind in "fc" else dtypes.FLOAT64 for x in arrays])
 
 
 def in_double(dtype: np.dtype) -> np.dtype:
@@ -46,12 +46,13 @@ def stacked(a: ndarray, dtype: np.dtype, batch: Shape | None = None) -> ndarray:
     """The matrices along one axis, broadcast to `batch` first."""
     if batch is not None and batch != a.shape[:-2]:
         a = primitives.copied(a, layout.dense(batch + a.shape[-2:], dtype))
-    return primitives.converted(a, dtype).reshape(math.prod(a.shape[:-2]), *a.shape[-2:])
+    a = primitives.converted(a, dtype)
+    return a if a.ndim == 3 else a.reshape(math.prod(a.shape[:-2]), *a.shape[-2:])
 
 
 def unstacked(stack: ndarray, batch: Shape, dtype: np.dtype | None = None) -> Any:
-    """A result in C order, with the first axis made into `batch` again."""
-    shape = batch + stack.shape[1:]
-    return as_result(
-        primitives.copied(stack.reshape(shape), layout.dense(shape, stack.dtype if dtype is None else dtype))
-    )
+    """A result in C order, with the first axis made into `batch` again. The stack is not used afterwards."""
+    dense = layout.dense(batch + stack.shape[1:], stack.dtype if dtype is None else dtype)
+    if stack._layout is dense and stack._base is None:
+        return as_result(stack)
+    return as_result(primitives.copied(stack if len(batch) == 1 else stack.reshape(dense.shape), dense))

@@ -17,27 +17,28 @@ from oxarray.base import dtypes, layout
 from oxarray.base.layout import Shape
 from oxarray.device.cusolver import LARGEST_JACOBI, Call, Solver, solver_of
 from oxarray.fusion import direct, scheduler
-from oxarray.fusion.graph import lock
+from oxarray.kernels.pointer_table import plan_pointer_table
 from oxarray.ops import primitives
 
 INT32, _BYTE = np.dtype(np.int32), np.dtype(np.uint8)
+_BY_COLUMNS, _POINTER_BYTES = (0, 2, 1), 8
 _LARGEST_BATCHED_LU = 256  # CuPy's limit too: beyond it, one matrix at a time is faster
 _LONGEST_BATCH = 32_768  # keeps a batched routine within a grid's height, and its workspace's size within int
-_LONGEST_DOWNLOAD = 4096  # of `info`; a longer one is reduced on the device
+_LONGEST_DOWNLOAD = 32_768  # of `info`; a longer one is reduced on the device
 
-
-def _address_of(array: ndarray) -> int:
-    """Where an array is stored. It holds only for an array that nobody else can write to."""
-    with lock:
-        node = array._storage.node
-        scheduler.store(node)
-        assert node.buffer is not None
-        return int(node.buffer.address + array._offset)
+# The routines that take a stack at once, and which of their operands they take as a table of addresses.
+_BATCHED: dict[Callable[..., Call], tuple[int, ...]] = {
+    Solver.lu_batched: (0,),
+    Solver.substitute_batched: (0, 2),
+    Solver.cholesky_batched: (0,),
+    Solver.eigh_batched: (),
+    Solver.svd_batched: (),
+}
 
 
 def has_failed(info: ndarray) -> bool:
     """It waits for the device."""
-    return bool(info.get().any() if info.size <= _LONGEST_DOWNLOAD else info.any())
+    return bool(np.count_nonzero(info.get()) if info.size <= _LONGEST_DOWNLOAD else info.any())
 
 
 def identities(like: ndarray) -> ndarray:
@@ -56,47 +57,39 @@ def _row_major(a: ndarray) -> ndarray:
 
 
 def _column_major(a: ndarray) -> ndarray:
-    return _row_major(a.mT).mT
-
-
-def _pointers(stack: ndarray) -> ndarray:
-    """The address of each matrix."""
-    return primitives.positions(stack.shape[:1], stack.device) * stack.strides[0] + _address_of(stack)
+    return primitives.copied(a, layout.dense(a.shape, a.dtype, _BY_COLUMNS))
 
 
 def _run(
-    name: str,
-    routine: Callable[..., Call],
-    constants: tuple[Any, ...],
-    operands: Sequence[ndarray],
-    *,
-    is_batched: bool = False,
-    pointed_at: Sequence[ndarray] = (),
+    name: str, routine: Callable[..., Call], constants: tuple[Any, ...], operands: Sequence[ndarray]
 ) -> ndarray:
     """Call a method of `Solver` along the operands' first axis, and give `info`."""
-    first, count = operands[0], len(operands[0])
-    if not first.size:
-        return table["zeros"](count, INT32, device=first.device)
-    info = _new((count,), INT32, first)
-    with lock:
-        solver = solver_of(first.device)
+    is_batched, by_pointers = routine in _BATCHED, _BATCHED.get(routine, ())
+    device, count = operands[0].device, len(operands[0])
+    if not operands[0].size:
+        return table["zeros"](count, INT32, device=device)
+    info = _new((count,), INT32, operands[0])
+    arrays = [*operands, info]
+
+    def scratch(nbytes: int) -> Any:
+        return scheduler.allocate(layout.dense((nbytes,), _BYTE), device).buffer
+
+    def work(addresses: list[int]) -> None:
+        solver, strides = solver_of(device), [x.strides[0] if x.size else 0 for x in arrays]
         assert solver is not None
-        places = [(_address_of(x), x.strides[0]) if x.size else (0, 0) for x in (*operands, info)]
-        calls = []
-        with solver.entered():
-            for start in range(0, count, _LONGEST_BATCH if is_batched else 1):
-                addresses = [address + start * stride for address, stride in places]
-                length = [min(count - start, _LONGEST_BATCH)] if is_batched else []
-                calls.append(routine(solver, *constants, *addresses, *length))
-        workspace = _new((max(1, *(call.device_bytes for call in calls)),), _BYTE, first)
-        writes = [*(x for x in operands if x.size), *pointed_at, info, workspace]
-        direct.run(
-            lambda addresses: solver.run(calls, addresses[-1]),
-            [],
-            writes,
-            name=f"linalg.{name}",
-            is_capturable=False,
-        )
+        tables = [scratch(count * _POINTER_BYTES) for _ in by_pointers]
+        for place, pointers in zip(by_pointers, tables):
+            plan_pointer_table(device, count, strides[place])([pointers.address, addresses[place]])
+            addresses[place], strides[place] = pointers.address, _POINTER_BYTES
+
+        def call_from(start: int) -> Call:
+            places = [address + start * stride for address, stride in zip(addresses, strides)]
+            length = [min(count - start, _LONGEST_BATCH)] if is_batched else []
+            return routine(solver, *constants, *places, *length)
+
+        solver.run(map(call_from, range(0, count, _LONGEST_BATCH if is_batched else 1)), scratch)
+
+    direct.run(work, [], arrays, name=f"linalg.{name}", is_capturable=False)
     return info
 
 
@@ -105,8 +98,7 @@ def lu(name: str, a: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     (count, n, _), factors = a.shape, _column_major(a)
     if count > 1 and 0 < n <= _LARGEST_BATCHED_LU:
         pivots = _new((count, n), INT32, a)
-        operands = [_pointers(factors), pivots]
-        info = _run(name, Solver.lu_batched, (a.dtype, n), operands, is_batched=True, pointed_at=[factors])
+        info = _run(name, Solver.lu_batched, (a.dtype, n), [factors, pivots])
     else:
         pivots = _new((count, n), dtypes.INTP, a)
         info = _run(name, Solver.lu, (a.dtype, n), [factors, pivots])
@@ -118,8 +110,7 @@ def solve(name: str, a: ndarray, b: ndarray) -> tuple[ndarray, ndarray]:
     factors, pivots, info = lu(name, a)
     x, sizes = _column_major(b), (a.dtype, *b.shape[1:])
     if x.size and pivots.dtype == INT32:
-        operands = [_pointers(factors), pivots, _pointers(x)]
-        _run(name, Solver.substitute_batched, sizes, operands, is_batched=True, pointed_at=[factors, x])
+        _run(name, Solver.substitute_batched, sizes, [factors, pivots, x])
     elif x.size:
         _run(name, Solver.substitute, sizes, [factors, pivots, x])
     return x, info
@@ -130,10 +121,7 @@ def cholesky(a: ndarray, is_upper: bool) -> tuple[ndarray, ndarray]:
     # Read by columns, these are the transposes, whose factors are the transposes of the other triangle.
     factors, constants = _row_major(a), (a.dtype, a.shape[1], not is_upper)
     if len(a) > 1 and a.size:
-        operands = [_pointers(factors)]
-        info = _run(
-            "cholesky", Solver.cholesky_batched, constants, operands, is_batched=True, pointed_at=[factors]
-        )
+        info = _run("cholesky", Solver.cholesky_batched, constants, [factors])
     else:
         info = _run("cholesky", Solver.cholesky, constants, [factors])
     return table["triu" if is_upper else "tril"](factors), info
@@ -165,11 +153,8 @@ def eigh(a: ndarray, is_upper: bool, has_vectors: bool) -> tuple[ndarray, ndarra
     """Ascending eigenvalues, the vectors if they are wanted, and whether all converged."""
     count, n, _ = a.shape
     values, vectors = _new((count, n), dtypes.real_dtype(a.dtype), a), _column_major(a)
-    is_batched = count > 1 and n <= LARGEST_JACOBI
-    routine = Solver.eigh_batched if is_batched else Solver.eigh
-    info = _run(
-        "eigh", routine, (a.dtype, n, is_upper, has_vectors), [vectors, values], is_batched=is_batched
-    )
+    routine = Solver.eigh_batched if count > 1 and n <= LARGEST_JACOBI else Solver.eigh
+    info = _run("eigh", routine, (a.dtype, n, is_upper, has_vectors), [vectors, values])
     return values, vectors, not has_failed(info)
 
 
@@ -186,7 +171,7 @@ def _svd_together(a: ndarray, vectors: str) -> tuple[list[ndarray], ndarray]:
     s = _new((count, n), dtypes.real_dtype(a.dtype), a)
     u, v = _new((count, m, m), a.dtype, a).mT, _new((count, n, n), a.dtype, a).mT
     constants = (a.dtype, m, n, vectors != "N")
-    info = _run("svd", Solver.svd_batched, constants, [_column_major(a), s, u, v], is_batched=True)
+    info = _run("svd", Solver.svd_batched, constants, [_column_major(a), s, u, v])
     if vectors == "N":
         return [u[:, :, :0], s, v[:, :, :0]], info
     return [u if vectors == "A" else u[:, :, :n], s, v.mT.conj()], info
