@@ -1,5 +1,6 @@
 """The examples of docs/user-kernels.md."""
 
+import re
 import runpy
 import sys
 
@@ -106,12 +107,12 @@ def run_script(module, monkeypatch, *args):
         (stencil, "was 40000, and is 40000"),
         (histogram, " 7 " + "#" * 40),
         (block_reduction, "3.14159"),
-        (tiled_matmul, "e-0"),
+        (tiled_matmul, r"is (0\.0e\+00|\d\.\de-0[5-9])"),  # the host's BLAS may add in the same order
     ],
 )
 def test_script(module, printed, monkeypatch, capsys):
     run_script(module, monkeypatch)
-    assert printed in capsys.readouterr().out
+    assert re.search(printed, capsys.readouterr().out)
 
 
 def test_the_path_tracer_writes_a_ppm_file(tmp_path, monkeypatch):
@@ -138,3 +139,9 @@ def test_each_assembles_with_no_local_memory(arch):
     ]:
         code = kernel.inspect(*args, arch=arch)
         assert code.registers > 0 and code.local_bytes == 0, repr(code)
+
+
+def test_the_stencil_needs_no_checks_and_no_wide_comparisons():
+    plate = ox.empty((800, 900), "float32")
+    ptx = stencil.diffuse_once.inspect(plate, ox.empty_like(plate), 0.2).ptx
+    assert ptx.count("bra ") == 1 and not re.search(r"(min|max|setp\.\w+)\.[su]64", ptx)

@@ -315,3 +315,30 @@ def test_a_file_that_changed_under_its_function_is_refused(tmp_path):
     path.write_text("def value(i):\n    return 2\n")
     with pytest.raises(ox.KernelError, match="has not changed since it ran"):
         by_thread(names["value"], 1)
+
+
+def around_32_bits(i, n):
+    """Each of these starts from small integers, and either just fits in 32 bits or does not."""
+    top, product = i + (2**31 - 2**30), (i - n) * (2**31 - 1)
+    return (
+        top + 2**30,
+        product,
+        product * i,
+        -(2**31) - i,
+        min(i * 2**29, 2**31 - 1) + 1,
+        max(i - n, -3) * 2**30,
+        (i if i % 2 else 2**31 - 1) + i,
+        int(i - 5 < 0) + int(i * 2**28 >= 2**31) + int(i != n - 1),
+    )
+
+
+def test_arithmetic_on_indices_is_exact_past_32_bits(device):
+    @ox.kernel(shape=40)
+    def tabulate(out: ox.Unchecked):
+        i = simt.index()
+        for column, value in enumerate(around_32_bits(i, len(out))):
+            out[i, column] = value
+
+    out = ox.empty((40, 8), "int64")
+    tabulate(out)
+    assert out.tolist() == [list(around_32_bits(i, 40)) for i in range(40)]

@@ -17,11 +17,14 @@ PYTHON_NUMBERS = (bool, int, float, complex)
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
     def apply(*operands: Any) -> Any:
-        from oxarray.codegen import arithmetic
+        from oxarray.codegen import arithmetic, narrowing
 
         if not all(map(is_number, operands)):
             return NotImplemented
-        return getattr(arithmetic, name)(*(operands[::-1] if reflected else operands))
+        operands = operands[::-1] if reflected else operands
+        if _any_narrow(operands) and (result := narrowing.applied(name, operands)) is not None:
+            return result
+        return getattr(arithmetic, name)(*operands)
 
     return apply
 
@@ -82,12 +85,13 @@ class Number:
 class Value(Number):
     """A real number, integer or boolean in a register."""
 
-    __slots__ = ("ir", "known")
+    __slots__ = ("ir", "known", "narrow")
 
     def __init__(self, type: Type, ir: str, known: Any = None) -> None:
         self.type = type
         self.ir = ir
         self.known = known  # the Python number, if this is a constant
+        self.narrow: Any = None  # a `narrowing.Narrow`, if this is a Python integer that is known to be small
 
     def __str__(self) -> str:
         return f"{self.type.ir} {self.ir}"
@@ -131,6 +135,10 @@ def emit(type: Type, instruction: str) -> Value:
 
 def is_number(x: Any) -> bool:
     return isinstance(x, (Number, np.generic, *PYTHON_NUMBERS))
+
+
+def _any_narrow(operands: tuple[Any, ...]) -> bool:
+    return any(type(x) is Value and x.narrow for x in operands)
 
 
 def is_python(x: Any) -> bool:
@@ -182,6 +190,11 @@ def select(condition: Any, if_true: Any, if_false: Any) -> Any:
         return if_true if condition else if_false
     if isinstance(if_true, tuple):
         return tuple(select(condition, a, b) for a, b in zip(if_true, if_false, strict=True))
+    if _any_narrow((if_true, if_false)):
+        from oxarray.codegen import narrowing
+
+        if (chosen := narrowing.selected(types.boolean(condition), (if_true, if_false))) is not None:
+            return chosen
     a, b = unify(if_true, if_false)
     if isinstance(a, Complex):
         return Complex(select(condition, a.real, b.real), select(condition, a.imag, b.imag))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from oxarray.codegen import flow, simt
+from oxarray.codegen import flow, narrowing, simt
 from oxarray.codegen.builder import KernelError
 from oxarray.codegen.types import python_bool, python_float, python_int
 from oxarray.codegen.values import Number, is_number, is_python
@@ -102,11 +102,13 @@ def _round(x: Any, digits: int | None = None) -> Any:
     return x.type(simt.math.rint(x * 10.0**digits) / 10.0**digits)
 
 
-def _extreme(is_better: Function) -> Function:
+def _extreme(which: Function, is_better: Function) -> Function:
     def extreme(*items: Any, key: Function | None = None) -> Any:
         def better(best: Any, other: Any) -> Any:
             return flow.either(is_better(other[0], best[0]), other, best)
 
+        if key is None and (narrow := narrowing.extreme(which, items)) is not None:
+            return narrow
         keyed = [(key(x) if key else x, x) for x in (items if len(items) > 1 else items[0])]
         return functools.reduce(better, keyed)[1]
 
@@ -156,8 +158,8 @@ ALWAYS: dict[Any, Function] = {
     print: _print,
     type: _type,
     isinstance: lambda x, kinds: issubclass(_type(x), kinds),
-    min: _extreme(operator.lt),
-    max: _extreme(operator.gt),
+    min: _extreme(min, operator.lt),
+    max: _extreme(max, operator.gt),
     any: _fold_truths(operator.or_, False),
     all: _fold_truths(operator.and_, True),
 }

@@ -9,6 +9,7 @@ import numpy as np
 
 from oxarray.base.layout import Layout
 from oxarray.codegen import simt
+from oxarray.codegen.narrowing import index_below
 from oxarray.codegen.types import python_int
 from oxarray.kernels.launch import Address
 from oxarray.language.arrays import Array
@@ -33,8 +34,7 @@ class Sizes:
 
 
 def sizes_in_kernel(parameters: Sequence[Any]) -> list[Any]:
-    """The mask changes nothing, but tells LLVM the range."""
-    return [python_int(x & SMALL - 1 if x.type is simt.uint32 else x) for x in parameters]
+    return [index_below(x, SMALL) if x.type is simt.uint32 else python_int(x) for x in parameters]
 
 
 class Strided(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 
 from oxarray.codegen import simt
 from oxarray.codegen.builder import KernelError, current
+from oxarray.codegen.narrowing import index_below
 from oxarray.codegen.types import python_int
 from oxarray.language.geometry import SMALL, Geometry
 from oxarray.language.trace import Trace, current_trace
@@ -28,9 +29,9 @@ class Threads:
         self.in_block = [rank // math.prod(block[axis + 1 :]) % length for axis, length in enumerate(block)]
         self.of_block = [simt.uint32(x) for x in geometry.blocks.point(simt.block_index())]
         index = [word(b) * length + word(t) for b, length, t in zip(self.of_block, block, self.in_block)]
-        index = [x & SMALL - 1 if word is simt.uint32 else x for x in index]  # so that LLVM knows it too
-        self.is_inside = functools.reduce(operator.and_, map(operator.lt, map(python_int, index), shape))
-        self.index = tuple(map(python_int, index))  # a Disjoint array knows these very objects
+        # A Disjoint array knows these very objects.
+        self.index = tuple(index_below(x, SMALL) if word is simt.uint32 else python_int(x) for x in index)
+        self.is_inside = functools.reduce(operator.and_, map(operator.lt, self.index, shape))
         # How many barriers of the block, and of the warp, this thread has passed. Only `sim` counts them.
         self.barriers = [trace.variable(simt.int32) for _ in range(2)] if is_watching_races() else []
 
@@ -77,7 +78,8 @@ def in_bounds() -> Any:
 
 def thread_index() -> Any:
     """This thread's place in its block."""
-    return _by_axis(current_threads().in_block)
+    threads = current_threads()
+    return _by_axis(list(map(index_below, threads.in_block, threads.geometry.block)))
 
 
 def block_index() -> Any:
