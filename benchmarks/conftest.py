@@ -90,11 +90,11 @@ def publish(request):
 def measure(request, peers, record, publish):
     """Check a case against the peers, time it beside them, and report it."""
 
-    def measure(case, is_small=False):
+    def measure(case, is_small=False, others=()):
         # NumPy is a GPU's rival only on small arrays, and takes seconds on large ones.
         add_numpy = is_small and not any(isinstance(peer, Numpy) for peer in peers)
         with ox.options(fallback="raise"):
-            outcome, call = compare(case, peers + [Numpy()] * add_numpy)
+            outcome, call = compare(case, [*peers, *others] + [Numpy()] * add_numpy)
             record(call, outcome.seconds["oxarray"], outcome._asdict())
         publish(request.node.callspec.id, outcome)
 

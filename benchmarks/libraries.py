@@ -70,6 +70,15 @@ class Cupy(Library):
         self.xp.get_default_memory_pool().free_all_blocks()
 
 
+class CupyRaising(Cupy):
+    """By default CuPy does not wait to learn whether a factorisation failed, so it cannot raise."""
+
+    name = "CuPy, raising"
+
+    def compile(self, function):
+        return importlib.import_module("cupyx").errstate(linalg="raise")(function)
+
+
 class Torch(Library):
     name = "PyTorch"
 

@@ -1,6 +1,7 @@
 """The cost of sharing an array with each library, and of copying a large one to and from the host."""
 
 import contextlib
+import importlib.util
 from functools import partial
 
 import numpy as np
@@ -30,13 +31,18 @@ def test_one_exchange(name, direction, record, summary):
     else:
         call = partial(peer.give, theirs)
         assert Export(call()).address == peer.address(theirs)
-    (seconds,) = race([Contender(call, ox.synchronize)])
+    calls = [call]
+    if direction == "out" and ON_GPU and peer.module != "cupy" and importlib.util.find_spec("cupy"):
+        calls.append(partial(peer.take, start("cupy-dlpack", get_device()).make(host)))
+        calls[-1]()
+    seconds, *from_cupy = race([Contender(each, ox.synchronize) for each in calls])
     record(call, seconds, {"microseconds": seconds * 1e6})
     summary(
         {
             "exchange": f"{name} {direction}",
             "us": f"{seconds * 1e6:.1f}",
             f"under {TARGET_SECONDS * 1e6:.0f} us": "yes" if seconds < TARGET_SECONDS else "no",
+            **{"from CuPy, us": f"{each * 1e6:.1f}" for each in from_cupy},
         }
     )
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.comparison import Case
+from benchmarks.libraries import Cupy, CupyRaising
 from oxarray.device.registry import get_device
 
 IS_GPU = get_device().target.is_gpu
@@ -28,7 +29,8 @@ SOURCES = {
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("size", SHAPES)
 @pytest.mark.parametrize("name", SOURCES)
-def test_linalg(name, size, dtype, measure):
+def test_linalg(name, size, dtype, measure, peers):
     waits = 2 if name == "svd" else 1  # to learn of a failure; svd first looks for NaN too
     tolerance = 1e-3 if dtype == "float32" else 1e-10
-    measure(Case(SOURCES[name], [definite(SHAPES[size], dtype)], tolerance=tolerance, waits=waits))
+    case = Case(SOURCES[name], [definite(SHAPES[size], dtype)], tolerance=tolerance, waits=waits)
+    measure(case, others=[CupyRaising(get_device()) for peer in peers if isinstance(peer, Cupy)])

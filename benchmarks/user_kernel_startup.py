@@ -32,6 +32,9 @@ def with_oxarray(host):
 def with_numba(host):
     from numba import cuda
 
+    from tests.peer_libraries import mend_numba
+
+    mend_numba()  # this loads part of its compiler, which is then not timed
     x, out = cuda.to_device(host), cuda.to_device(np.zeros_like(host))
     cuda.synchronize()
 

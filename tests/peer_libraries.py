@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -154,6 +155,12 @@ class Jax(Peer):
         return matrix.sum(axis=0)[:length]
 
 
+def mend_numba():
+    """The compiler of numba-cuda 0.30 needs a name that NumPy 2.5 has dropped, but only while it loads."""
+    with mock.patch.dict(vars(np), row_stack=np.vstack), contextlib.suppress(ModuleNotFoundError):
+        importlib.import_module("numba.cuda.np.arrayobj")
+
+
 class Numba(Peer):
     module, devices, uses_dlpack = "numba.cuda", ("cuda",), False
 
@@ -161,6 +168,7 @@ class Numba(Peer):
         super().__init__(device)
         if not self.library.is_available():
             pytest.skip("Numba cannot use the GPU")
+        mend_numba()
         self._stream, self._side_stream = 0, self.library.stream()
 
     def make(self, host):

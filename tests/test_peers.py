@@ -4,6 +4,7 @@ import gc
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -264,3 +265,17 @@ def test_we_wait_for_a_producers_stream_and_the_host_does_not(gpu, protocol):
         seen = a.get()
     assert was_busy
     assert seen.tolist() == [2] * 1000
+
+
+def test_torch_is_asked_to_order_streams_only_if_they_differ(gpu):
+    torch = pytest.importorskip("torch", minversion="2.11")
+    theirs, side = torch.zeros(3, device="cuda"), torch.cuda.Stream()
+    with mock.patch.object(
+        torch.Tensor, "__dlpack__", autospec=True, side_effect=torch.Tensor.__dlpack__
+    ) as spy:
+        ox.asarray(theirs)
+        with torch.cuda.stream(side):
+            ox.asarray(theirs)
+            with ox.Stream(side):
+                ox.asarray(theirs)
+    assert [call.kwargs["stream"] for call in spy.call_args_list] == [-1, 1, -1]

@@ -25,6 +25,8 @@ def get_device(spec: Device | str | None = None) -> Device:
             return _automatic()
     if isinstance(spec, Device):
         return spec
+    if type(spec) is str and spec in _started:
+        return _started[spec]
     if not isinstance(spec, str) or not re.fullmatch(r"cpu|sim|cuda(:(0|[1-9][0-9]*))?", spec):
         raise ValueError(f'device not understood: {spec!r}; use "cuda", "cuda:N", "cpu" or "sim"')
     name = "cuda:0" if spec == "cuda" else spec

@@ -7,15 +7,17 @@ it, and one that fires at shutdown can crash. Capsules that we make borrow NumPy
 from __future__ import annotations
 
 import ctypes
+import functools
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from ctypes import c_char_p, c_int, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oxarray.base import dtypes, layout
-from oxarray.base.layout import Layout
+from oxarray.base.layout import Layout, Shape
 
 VERSION = (1, 0)
 CPU, CUDA, PINNED, MANAGED = 1, 2, 3, 13
@@ -66,12 +68,38 @@ _rename = _python_api("PyCapsule_SetName", c_int, c_char_p)
 _Deleter = ctypes.PYFUNCTYPE(None, c_void_p)
 
 _STRUCTURES: dict[bytes, Any] = {
-    b"dltensor": DLManagedTensor,
     b"dltensor_versioned": DLManagedTensorVersioned,
+    b"dltensor": DLManagedTensor,
 }
 _USED_NAMES = {name: b"used_" + name for name in _STRUCTURES}
 for _name in _USED_NAMES.values():  # a capsule only points at its name, and may outlive this module
     _python_api("Py_IncRef", None)(_name)
+
+
+class DLPackExchangeAPI(ctypes.Structure):
+    _fields_ = (
+        ("major", c_uint32),
+        ("minor", c_uint32),
+        ("unused", c_void_p * 5),
+        ("current_work_stream", ctypes.PYFUNCTYPE(c_int, c_int32, c_int32, ctypes.POINTER(c_void_p))),
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _stream_query_of(producer: type) -> Any:
+    capsule, name = getattr(producer, "__dlpack_c_exchange_api__", None), b"dlpack_exchange_api"
+    if not _is_named(capsule, name):
+        return None
+    api = DLPackExchangeAPI.from_address(_pointer_in(capsule, name))
+    return api.current_work_stream if api.major == VERSION[0] else None
+
+
+def current_stream_of(producer: type, memory: int, ordinal: int) -> int | None:
+    """The stream that an array's library is working on, if it says, as it may from DLPack 1.3 on."""
+    if not (query := _stream_query_of(producer)):
+        return None
+    stream = c_void_p()
+    return None if query(memory, ordinal, stream) else stream.value or 0
 
 
 class Tensor(NamedTuple):
@@ -96,18 +124,18 @@ class _Disguise:
     """Makes any memory look like the host's to NumPy, which never reads it while making a capsule."""
 
     def __init__(self, tensor: Tensor) -> None:
-        seen = tensor.layout
-        # Strides that are never stepped along may be anything, and consumers check them all the same.
-        packed = layout.dense(seen.shape, seen.dtype).strides
-        strides = tuple(a if n > 1 and seen.size else b for n, a, b in zip(seen.shape, seen.strides, packed))
+        address = tensor.address if tensor.layout.size else id(self)  # NumPy refuses NULL
         self.owner = tensor.owner
-        self.__array_interface__ = {
-            "version": 3,
-            "typestr": "=u2" if dtypes.is_bfloat16(seen.dtype) else seen.dtype.str,
-            "shape": seen.shape,
-            "strides": strides,
-            "data": (tensor.address if seen.size else id(self), tensor.is_read_only),  # NumPy refuses NULL
-        }
+        self.__array_interface__ = _interface_of(tensor.layout) | {"data": (address, tensor.is_read_only)}
+
+
+@functools.lru_cache(maxsize=256)
+def _interface_of(seen: Layout) -> dict[str, Any]:
+    # Strides that are never stepped along may be anything, and consumers check them all the same.
+    packed = layout.dense(seen.shape, seen.dtype).strides
+    strides = tuple(a if n > 1 and seen.size else b for n, a, b in zip(seen.shape, seen.strides, packed))
+    typestr = "=u2" if dtypes.is_bfloat16(seen.dtype) else seen.dtype.str
+    return {"version": 3, "typestr": typestr, "shape": seen.shape, "strides": strides}
 
 
 def pack(tensor: Tensor, is_versioned: bool, is_copied: bool) -> Any:
@@ -163,27 +191,30 @@ def unpack(capsule: Any) -> Tensor:
 
 
 def _layout_of(tensor: DLTensor) -> Layout:
-    if not 0 <= tensor.ndim <= layout.MAX_DIMENSIONS or (tensor.ndim and not tensor.shape):
-        raise BufferError(f"malformed DLPack tensor: no shape of {tensor.ndim} dimensions")
-    shape, dtype = tuple(tensor.shape[axis] for axis in range(tensor.ndim)), _dtype_of(tensor)
+    ndim, shape, strides = tensor.ndim, tensor.shape, tensor.strides
+    if not 0 <= ndim <= layout.MAX_DIMENSIONS or (ndim and not shape):
+        raise BufferError(f"malformed DLPack tensor: no shape of {ndim} dimensions")
+    steps = tuple(strides[:ndim]) if strides else None
+    return _described(tuple(shape[:ndim]), steps, tensor.code, tensor.bits, tensor.lanes)
+
+
+@functools.lru_cache(maxsize=256)
+def _described(shape: Shape, steps: Shape | None, *type_fields: int) -> Layout:
+    dtype = _dtype_of(*type_fields)
     if any(length < 0 for length in shape):
         raise BufferError(f"malformed DLPack tensor: shape {shape}")
-    if not tensor.strides:
+    if steps is None:
         return layout.dense(shape, dtype)
     # Wrapping to 64 bits recovers the negative strides that CuPy divides as unsigned numbers.
-    strides = tuple(c_int64(tensor.strides[axis] * dtype.itemsize).value for axis in range(tensor.ndim))
-    return layout.strided(shape, strides, dtype)
+    return layout.strided(shape, tuple(c_int64(step * dtype.itemsize).value for step in steps), dtype)
 
 
-def _dtype_of(tensor: DLTensor) -> np.dtype:
-    if (tensor.code, tensor.bits, tensor.lanes) == (_BFLOAT, 16, 1):
+def _dtype_of(code: int, bits: int, lanes: int) -> np.dtype:
+    if (code, bits, lanes) == (_BFLOAT, 16, 1):
         return dtypes.bfloat16()
-    if tensor.code in _KINDS and tensor.lanes == 1 and tensor.bits % 8 == 0:
-        try:
-            return dtypes.device_dtype(f"{_KINDS[tensor.code]}{tensor.bits // 8}")
-        except TypeError:
-            pass
+    if code in _KINDS and lanes == 1 and bits % 8 == 0:
+        with suppress(TypeError):
+            return dtypes.device_dtype(f"{_KINDS[code]}{bits // 8}")
     raise BufferError(
-        f"oxarray has no dtype for DLPack type code {tensor.code}, "
-        f"with {tensor.bits} bits and {tensor.lanes} lane(s)"
+        f"oxarray has no dtype for DLPack type code {code}, with {bits} bits and {lanes} lane(s)"
     )

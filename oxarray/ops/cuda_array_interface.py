@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Mapping
 from typing import Any
@@ -25,18 +26,23 @@ _VERSION = 3
 def _describe(array: ndarray) -> dict[str, Any]:
     if not isinstance(array.device, CudaDevice):
         raise AttributeError(f"an array on {array.device} has no __cuda_array_interface__")
-    if array.size and min(array._layout.broadcast_strides(array.shape), default=0) < 0:
+    described = _described(array._layout)
+    # Nothing tells us when the consumer is done, and only the default stream is sure to last as long.
+    address = transfer.Export(array, forever=True, stream=array.device.default_stream).address
+    return described | {"data": (address if array.size else 0, not array._writeable)}
+
+
+@functools.lru_cache(maxsize=256)
+def _described(seen: Layout) -> dict[str, Any]:
+    if seen.low < 0:
         raise BufferError(
             "negative strides abort some consumers: export a copy, or use DLPack, which makes one"
         )
-    # Nothing tells us when the consumer is done, and only the default stream is sure to last as long.
-    address = transfer.Export(array, forever=True, stream=array.device.default_stream).address
     return {
         "version": _VERSION,
-        "shape": array.shape,
-        "typestr": array.dtype.str,
-        "data": (address if array.size else 0, not array._writeable),
-        "strides": None if array._layout.is_c_contiguous else array.strides,
+        "shape": seen.shape,
+        "typestr": seen.dtype.str,
+        "strides": None if seen.is_c_contiguous else seen.strides,
         "stream": LEGACY_STREAM,
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any
 
@@ -75,6 +76,7 @@ def _consumer_stream(stream: Any, on_gpu: bool) -> int:
     return operator.index(stream)
 
 
+@functools.lru_cache(maxsize=256)
 def _awkward_strides(seen: layout.Layout) -> str | None:
     strides = seen.broadcast_strides(seen.shape) if seen.size else ()
     if any(stride < 0 for stride in strides):
@@ -121,11 +123,18 @@ def _ask_for_capsule(x: Any, may_copy: bool) -> Any:
     memory, ordinal = x.__dlpack_device__() if hasattr(x, "__dlpack_device__") else (CPU, 0)
     if memory not in (*HOST_MEMORY, *GPU_MEMORY):
         raise BufferError(f"oxarray cannot use memory of DLPack device type {int(memory)}")
-    ordering = {"stream": get_device(f"cuda:{ordinal}").stream.handle} if memory in GPU_MEMORY else {}
+    ordering = {"stream": _stream_to_name(type(x), memory, ordinal)} if memory in GPU_MEMORY else {}
     try:
         return export(**ordering, max_version=capsules.VERSION, **({} if may_copy else {"copy": False}))
     except TypeError:  # a producer from before DLPack 1.0
         return export(**ordering)
+
+
+def _stream_to_name(producer: type, memory: int, ordinal: int) -> int:
+    """A stream need not be ordered with itself, and PyTorch takes longer to find that out than to export."""
+    ours = get_device(f"cuda:{ordinal}").stream.handle
+    theirs = capsules.current_stream_of(producer, memory, ordinal)
+    return _NO_ORDERING if theirs is not None and (theirs or LEGACY_STREAM) == ours else ours
 
 
 def adopted(tensor: capsules.Tensor, device: Device) -> ndarray:
