@@ -42,7 +42,7 @@ def test_one_exchange(name, direction, record, summary):
             "exchange": f"{name} {direction}",
             "us": f"{seconds * 1e6:.1f}",
             f"under {TARGET_SECONDS * 1e6:.0f} us": "yes" if seconds < TARGET_SECONDS else "no",
-            **{"from CuPy, us": f"{each * 1e6:.1f}" for each in from_cupy},
+            "from CuPy, us": f"{from_cupy[0] * 1e6:.1f}" if from_cupy else "-",
         }
     )
 
