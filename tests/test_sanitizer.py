@@ -1,4 +1,7 @@
-"""compute-sanitizer finds nothing in any family of kernels. It comes with the CUDA toolkit."""
+"""compute-sanitizer finds nothing in any family of kernels. It comes with the CUDA toolkit.
+
+It should be version 2026.1 or later. Before that, initcheck takes what TMA has stored for unwritten.
+"""
 
 import os
 import shutil
@@ -19,7 +22,15 @@ def sanitized(tool, *arguments):
     # cuda-python asks the driver for functions that are newer than it, which is no error.
     command = ["compute-sanitizer", f"--tool={tool}", "--report-api-errors=no", "--error-exitcode=9"]
     return subprocess.run(
-        [*command, "--print-limit=8", sys.executable, "-m", kernel_families.__name__, *arguments],
+        [
+            *command,
+            "--print-limit=8",
+            "--show-backtrace=device",
+            sys.executable,
+            "-m",
+            kernel_families.__name__,
+            *arguments,
+        ],
         cwd=Path(__file__).parents[1],
         env=os.environ | {"OXARRAY_DEVICE": "cuda"},
         stdout=subprocess.PIPE,
