@@ -15,6 +15,12 @@ from oxarray.device.libraries import libdevice_path
 
 # PTX for one of these runs on every later GPU too, except that of sm_90a.
 _CAPABILITIES = (75, 80, 86, 89, 90, 100, 120)
+# Only from the last blocks: it changes nothing in the others, and slows a grid of short ones by a fifth.
+_RELEASE_NEXT_KERNEL = """{
+    .reg .u32 own, left; .reg .pred is_late;
+    mov.u32 own, %ctaid.x; mov.u32 left, %nctaid.x; sub.u32 left, left, own; setp.le.u32 is_late, left, 4096;
+    @is_late griddepcontrol.launch_dependents;
+}"""
 
 
 def architecture(target: Target) -> str:
@@ -35,7 +41,7 @@ def trace(kernel: Kernel, target: Target) -> tuple[str, Module]:
         if target.overlaps_launches:
             # Touch no memory until the kernel ahead has finished; then let the next one get ready.
             intrinsics.ptx("griddepcontrol.wait;")
-            intrinsics.ptx("griddepcontrol.launch_dependents;")
+            intrinsics.ptx(_RELEASE_NEXT_KERNEL)
         kernel.trace()
         builder.block.end = "ret void"
     attributes = [f'"nvvm.maxntid"="{kernel.threads}"']
