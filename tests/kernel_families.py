@@ -110,7 +110,15 @@ def draws():
         assert abs(values.get().mean() / mean - 1) < 0.05
 
 
-def products(dtypes):
+def into_a_frame(a, b):
+    """initcheck cannot see what TMA stores, for cuBLAS either. Here the NaNs show what was written."""
+    frame = ox.asarray(np.full((len(a) + 1, b.shape[1]), np.nan, a.dtype))
+    frame[:-1] = a @ b
+    assert ox.isnan(frame[-1]).all()
+    return frame[:-1]
+
+
+def products(dtypes, multiply=ox.matmul):
     """Every kernel that the selector weighs, on rows that are aligned and on rows that are not."""
     for dtype in dtypes:
         for m, n, k, order in [(136, 72, 136, "C"), (131, 67, 75, "F"), (24, 40, 3001, "C")]:
@@ -121,12 +129,12 @@ def products(dtypes):
                 choices = {(c.config.family, c.config.planes, c.parts > 1): c for c in choices}.values()
             for choice in choices:
                 with choosing(lambda problem, choice=choice: choice):
-                    assert_is_product(a @ b, *hosts)
-            assert_is_product(a @ b, *hosts)
+                    assert_is_product(multiply(a, b), *hosts)
+            assert_is_product(multiply(a, b), *hosts)
 
 
 def half_products():
-    products(["bfloat16"])
+    products(["bfloat16"], into_a_frame)
 
 
 def single_products():

@@ -61,13 +61,20 @@ def test_transfers_through_pinned_memory(any_device, order, view):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(staging, "PIECE_BYTES", 1000)
-    monkeypatch.setattr(staging, "usable_cores", lambda: 4)
+    """With a copier of its own, so that no other test finds pieces of this size."""
+
+    def install(device):
+        monkeypatch.setattr(staging, "PIECE_BYTES", 1000)
+        monkeypatch.setattr(staging, "usable_cores", lambda: 4)
+        monkeypatch.setattr(device, "_copier", staging.Copier(device))
+
+    return install
 
 
 @pytest.mark.parametrize("length", [999, 1000, 25_001])
 @pytest.mark.parametrize("stream", [contextlib.nullcontext, ox.Stream])
 def test_a_staged_copy_follows_the_streams_work(async_device, small_pieces, length, stream):
+    small_pieces(async_device)
     data = np.random.default_rng(0).random(length, "float32")
     with stream():
         host = data.copy()
@@ -77,6 +84,7 @@ def test_a_staged_copy_follows_the_streams_work(async_device, small_pieces, leng
 
 
 def test_only_pageable_memory_is_staged(model, small_pieces):
+    small_pieces(model)
     pinned = ox.empty_pinned(5000)
     ox.asarray(pinned).get(out=pinned)
     assert len(model.api.pinned) == 1

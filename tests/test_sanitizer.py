@@ -1,7 +1,4 @@
-"""compute-sanitizer finds nothing in any family of kernels. It comes with the CUDA toolkit.
-
-It should be version 2026.1 or later. Before that, initcheck takes what TMA has stored for unwritten.
-"""
+"""compute-sanitizer finds nothing in any family of kernels. It comes with the CUDA toolkit."""
 
 import os
 import shutil
