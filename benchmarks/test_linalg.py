@@ -1,4 +1,4 @@
-"""Factorisations of one large matrix, and of many small ones."""
+"""Factorisations of one large matrix, and of stacks of smaller ones."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,11 @@ from benchmarks.libraries import Cupy, CupyRaising
 from oxarray.device.registry import get_device
 
 IS_GPU = get_device().target.is_gpu
-SHAPES = {"large": (2048, 2048) if IS_GPU else (256, 256), "stack": (20_000 if IS_GPU else 500, 16, 16)}
+SHAPES = {
+    "large": (2048, 2048) if IS_GPU else (256, 256),
+    "medium": (100 if IS_GPU else 10, 64, 64),
+    "small": (20_000 if IS_GPU else 500, 16, 16),
+}
 
 
 def definite(shape, dtype):

@@ -245,6 +245,19 @@ class Dense(Library):
         code = diagonalise(jobz, uplo, a, self.vector(w, n, real(a.dtype)))
         self.report(info, code + self.never_converges)
 
+    def xsyev_batched_buffer_size(self, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w,
+                                  compute_type, batch_size):
+        return self.sizes(params, n * batch_size, data_type_a, compute_type)
+
+    def xsyev_batched(self, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type,
+                      buffer_on_device, workspace_in_bytes_on_device, buffer_on_host,
+                      workspace_in_bytes_on_host, info, batch_size):
+        self.use(self.sizes(params, n * batch_size, data_type_a, compute_type), buffer_on_device,
+                 workspace_in_bytes_on_device, buffer_on_host, workspace_in_bytes_on_host)
+        values = self.vector(w, batch_size * n, DTYPE_OF_CODE[data_type_w]).reshape(-1, n)
+        pairs = zip(self.matrices(a, n, n, lda, DTYPE_OF_CODE[data_type_a], batch_size), values)
+        self.report(info, *(diagonalise(jobz, uplo, *pair) + self.never_converges for pair in pairs))
+
     def t_syevj_batched_buffer_size(self, dtype, handle, jobz, uplo, n, a, lda, w, params, batch_size):
         assert params == EIGEN_SETTINGS
         return 100 * n * batch_size
@@ -310,7 +323,9 @@ def install(monkeypatch, device):
     modules = {
         "cusolverDn": dense.module(),
         "cublas": blas.module(cuBLASError=BlasError, Status=SimpleNamespace(ALLOC_FAILED=3)),
-        "cusolver": SimpleNamespace(cuSOLVERError=SolverError, Status=SimpleNamespace(ALLOC_FAILED=2)),
+        "cusolver": SimpleNamespace(
+            cuSOLVERError=SolverError, Status=SimpleNamespace(ALLOC_FAILED=2), get_version=lambda: 12_000
+        ),
     }
     for name, module in modules.items():
         monkeypatch.setitem(sys.modules, f"nvmath.bindings.{name}", module)

@@ -229,6 +229,24 @@ def test_batches_past_each_limit(solver, monkeypatch):
         run("L.inv(xp.stack([A(3), A(3), singular]))", names(ox))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("triangle", "LU")
+def test_eigenvectors_of_a_stack_past_jacobis_size(solver, monkeypatch, dtype, triangle):
+    monkeypatch.setattr(solver_calls, "_MOST_EIGH_MATRICES", 3)
+    host = random(7, 35, 35, dtype=dtype)
+    values, vectors = (x.get() for x in ox.linalg.eigh(ox.asarray(host), triangle))
+    assert_close(ox.linalg.eigvalsh(ox.asarray(host), triangle), np.linalg.eigvalsh(host, triangle), dtype)
+    strict = np.tril(host, -1) if triangle == "L" else np.triu(host, 1)
+    whole = strict + strict.mT.conj() + np.eye(35, dtype=dtype) * host.real
+    assert_close(ox.asarray(vectors * values[:, None] @ vectors.mT.conj()), whole, dtype)
+
+
+def test_an_older_library_takes_such_a_stack_in_turn(mock):
+    mock.modules["cusolver"].get_version = lambda: 11_600
+    check("L.eigvalsh(P(2, 33))")
+    assert mock.calls.count("xsyevd") == 2
+
+
 def test_scalars_can_be_left_on_the_host(solver):
     with ox.options(scalars="host"):
         results = run("L.det(singular), L.cond(singular, 1), L.matrix_rank(singular)", names(ox))
@@ -299,6 +317,7 @@ def test_signatures_are_numpys():
         ("L.solve(A(2, 3), R(3))", ["dgetrf_batched", "dgetrs_batched"]),
         ("L.cholesky(P(3)), L.cholesky(P(2, 3))", ["xpotrf", "dpotrf_batched"]),
         ("L.eigh(P(3)), L.eigh(P(2, 3))", ["xsyevd", "dsyevj_batched"]),
+        ("L.eigh(P(3, 33))", ["xsyev_batched"]),
         ("L.svd(R(4, 3)), L.svd(R(2, 4, 3))", ["xgesvd", "dgesvdj_batched"]),
     ],
 )

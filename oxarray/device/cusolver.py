@@ -48,16 +48,17 @@ class Solver:
 
     def __init__(self, device: Any) -> None:
         self._device = device
-        self._dense, self._blas, statuses = (
+        self._dense, self._blas, common = (
             importlib.import_module(f"nvmath.bindings.{name}")
             for name in ("cusolverDn", "cublas", "cusolver")
         )
         self._out_of_memory = {
-            statuses.cuSOLVERError: statuses.Status.ALLOC_FAILED,
+            common.cuSOLVERError: common.Status.ALLOC_FAILED,
             self._blas.cuBLASError: self._blas.Status.ALLOC_FAILED,
         }
         self._stream: int | None = None  # that the handles work on
         try:
+            self._version = common.get_version()
             self._handle, self._blas_handle = self._dense.create(), self._blas.create()
             self._generic = self._handle, self._dense.create_params()  # how each 64-bit routine starts
             self._svd_settings = self._dense.create_gesvdj_info()
@@ -103,11 +104,11 @@ class Solver:
             length * dtype.itemsize,
         )
 
-    def _with_workspaces(self, name: str, arguments: tuple[int, ...], info: int) -> Call:
+    def _with_workspaces(self, name: str, arguments: tuple[int, ...], info: int, *last: int) -> Call:
         """A call of a 64-bit routine."""
-        sizes = getattr(self._dense, f"{name}_buffer_size")(*self._generic, *arguments)
+        sizes = getattr(self._dense, f"{name}_buffer_size")(*self._generic, *arguments, *last)
         routine = getattr(self._dense, name)
-        return Call(lambda *workspaces: routine(*self._generic, *arguments, *workspaces, info), *sizes)
+        return Call(lambda *workspaces: routine(*self._generic, *arguments, *workspaces, info, *last), *sizes)
 
     def lu(self, dtype: np.dtype, n: int, a: int, pivots: int, info: int) -> Call:
         """The pivots are int64, and count from 1."""
@@ -137,15 +138,14 @@ class Solver:
         arguments = (_NOT_TRANSPOSED, n, columns, lu, n, pivots, b, n)
         return Call(lambda *_: routine(self._blas_handle, *arguments, ctypes.addressof(status), count))
 
-    def cholesky(self, dtype: np.dtype, n: int, is_upper: bool, a: int, info: int) -> Call:
+    def cholesky(self, dtype: np.dtype, n: int, a: int, info: int) -> Call:
+        """Of the lower triangle, which takes cuSOLVER half as long as the upper."""
         kind, _ = _data_types(dtype)
-        return self._with_workspaces("xpotrf", (_UPPER if is_upper else _LOWER, n, kind, a, n, kind), info)
+        return self._with_workspaces("xpotrf", (_LOWER, n, kind, a, n, kind), info)
 
-    def cholesky_batched(
-        self, dtype: np.dtype, n: int, is_upper: bool, pointers: int, info: int, count: int
-    ) -> Call:
+    def cholesky_batched(self, dtype: np.dtype, n: int, pointers: int, info: int, count: int) -> Call:
         routine = _typed(self._dense, dtype, "potrf_batched")
-        arguments = (_UPPER if is_upper else _LOWER, n, pointers, n, info, count)
+        arguments = (_LOWER, n, pointers, n, info, count)
         return Call(lambda *_: routine(self._handle, *arguments))
 
     def reflectors(self, dtype: np.dtype, m: int, n: int, a: int, scales: int, info: int) -> Call:
@@ -181,6 +181,26 @@ class Solver:
         name = "heevj_batched" if dtype.kind == "c" else "syevj_batched"
         arguments = (int(has_vectors), _UPPER if is_upper else _LOWER, n, a, n, values)
         return self._with_workspace(dtype, name, arguments, info, (self._eigen_settings, count))
+
+    def has_eigh_of_many(self, dtype: np.dtype) -> bool:
+        """It came in 11.7.1, where complex input could fail."""
+        return bool(self._version >= (12_000 if dtype.kind == "c" else 11_701))
+
+    def eigh_of_many(
+        self,
+        dtype: np.dtype,
+        n: int,
+        is_upper: bool,
+        has_vectors: bool,
+        a: int,
+        values: int,
+        info: int,
+        count: int,
+    ) -> Call:
+        """For any size. Jacobi's method is faster where it applies."""
+        kind, real = _data_types(dtype)
+        arguments = (int(has_vectors), _UPPER if is_upper else _LOWER, n, kind, a, n, real, values, kind)
+        return self._with_workspaces("xsyev_batched", arguments, info, count)
 
     def svd(
         self, dtype: np.dtype, m: int, n: int, vectors: str, a: int, s: int, u: int, vh: int, info: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -19,11 +20,12 @@ from oxarray.ops.matrix_stacks import as_matrices, as_squares, in_double, result
 _DEPRECATED_QR_MODES = {"f": "reduced", "full": "reduced", "e": "economic", "economic": "economic"}
 
 
-def _solved(name: str, a: ndarray, b: ndarray) -> ndarray:
-    x, info = solver_calls.solve(name, a, b)
+def _refuse_singular(info: ndarray) -> None:
     if solver_calls.has_failed(info):
         raise LinAlgError("Singular matrix")
-    return x
+
+
+_solved = functools.partial(solver_calls.solve, check=_refuse_singular)
 
 
 @factorising

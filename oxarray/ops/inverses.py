@@ -94,9 +94,10 @@ def cond(x: Any, p: Any = None) -> Any:
         s = svd(stack, compute_uv=False)
         ratios = s[:, -1] / s[:, 0] if p == -2 else s[:, 0] / s[:, -1]
     else:
-        inverses, info = solver_calls.solve("cond", stack, solver_calls.identities(stack))
+        infos: list[ndarray] = []
+        inverses = solver_calls.solve("cond", stack, solver_calls.identities(stack), infos.append)
         ratios = table["linalg.norm"](stack, p, (1, 2)) * table["linalg.norm"](inverses, p, (1, 2))
-        ratios = table["where"](info > 0, math.nan, ratios)
+        ratios = table["where"](infos[0] > 0, math.nan, ratios)
     is_singular = table["isnan"](ratios) & ~table["isnan"](stack).any((1, 2))
     return unstacked(table["where"](is_singular, math.inf, ratios), x.shape[:-2], dtypes.real_dtype(dtype))
 

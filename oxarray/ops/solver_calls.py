@@ -17,6 +17,7 @@ from oxarray.base import dtypes, layout
 from oxarray.base.layout import Shape
 from oxarray.device.cusolver import LARGEST_JACOBI, Call, Solver, solver_of
 from oxarray.fusion import direct, scheduler
+from oxarray.fusion.graph import lock
 from oxarray.kernels.pointer_table import plan_pointer_table
 from oxarray.ops import primitives
 
@@ -24,7 +25,8 @@ INT32, _BYTE = np.dtype(np.int32), np.dtype(np.uint8)
 _BY_COLUMNS, _POINTER_BYTES = (0, 2, 1), 8
 _LARGEST_BATCHED_LU = 256  # CuPy's limit too: beyond it, one matrix at a time is faster
 _LONGEST_BATCH = 32_768  # keeps a batched routine within a grid's height, and its workspace's size within int
-_LONGEST_DOWNLOAD = 32_768  # of `info`; a longer one is reduced on the device
+_MOST_EIGH_MATRICES, _MOST_EIGH_ELEMENTS = 256, 1 << 22  # in one call, whose workspace grows with both
+_LONGEST_DOWNLOAD = 4096  # of `info`; a longer one is reduced on the device
 
 # The routines that take a stack at once, and which of their operands they take as a table of addresses.
 _BATCHED: dict[Callable[..., Call], tuple[int, ...]] = {
@@ -32,6 +34,7 @@ _BATCHED: dict[Callable[..., Call], tuple[int, ...]] = {
     Solver.substitute_batched: (0, 2),
     Solver.cholesky_batched: (0,),
     Solver.eigh_batched: (),
+    Solver.eigh_of_many: (),
     Solver.svd_batched: (),
 }
 
@@ -60,11 +63,22 @@ def _column_major(a: ndarray) -> ndarray:
     return primitives.copied(a, layout.dense(a.shape, a.dtype, _BY_COLUMNS))
 
 
+def _solver(beside: ndarray) -> Solver:
+    solver = solver_of(beside.device)
+    assert solver is not None
+    return solver
+
+
 def _run(
-    name: str, routine: Callable[..., Call], constants: tuple[Any, ...], operands: Sequence[ndarray]
+    name: str,
+    routine: Callable[..., Call],
+    constants: tuple[Any, ...],
+    operands: Sequence[ndarray],
+    together: int = 0,
 ) -> ndarray:
     """Call a method of `Solver` along the operands' first axis, and give `info`."""
     is_batched, by_pointers = routine in _BATCHED, _BATCHED.get(routine, ())
+    step = (together or _LONGEST_BATCH) if is_batched else 1
     device, count = operands[0].device, len(operands[0])
     if not operands[0].size:
         return table["zeros"](count, INT32, device=device)
@@ -75,8 +89,7 @@ def _run(
         return scheduler.allocate(layout.dense((nbytes,), _BYTE), device).buffer
 
     def work(addresses: list[int]) -> None:
-        solver, strides = solver_of(device), [x.strides[0] if x.size else 0 for x in arrays]
-        assert solver is not None
+        solver, strides = _solver(info), [x.strides[0] if x.size else 0 for x in arrays]
         tables = [scratch(count * _POINTER_BYTES) for _ in by_pointers]
         for place, pointers in zip(by_pointers, tables):
             plan_pointer_table(device, count, strides[place])([pointers.address, addresses[place]])
@@ -84,10 +97,10 @@ def _run(
 
         def call_from(start: int) -> Call:
             places = [address + start * stride for address, stride in zip(addresses, strides)]
-            length = [min(count - start, _LONGEST_BATCH)] if is_batched else []
+            length = [min(count - start, step)] if is_batched else []
             return routine(solver, *constants, *places, *length)
 
-        solver.run(map(call_from, range(0, count, _LONGEST_BATCH if is_batched else 1)), scratch)
+        solver.run(map(call_from, range(0, count, step)), scratch)
 
     direct.run(work, [], arrays, name=f"linalg.{name}", is_capturable=False)
     return info
@@ -105,25 +118,25 @@ def lu(name: str, a: ndarray) -> tuple[ndarray, ndarray, ndarray]:
     return factors, pivots, info
 
 
-def solve(name: str, a: ndarray, b: ndarray) -> tuple[ndarray, ndarray]:
-    """The solutions and `info`."""
+def solve(name: str, a: ndarray, b: ndarray, check: Callable[[ndarray], None]) -> ndarray:
+    """`check` gets `info` halfway, so that the GPU has work left while the host returns from a wait."""
     factors, pivots, info = lu(name, a)
     x, sizes = _column_major(b), (a.dtype, *b.shape[1:])
-    if x.size and pivots.dtype == INT32:
-        _run(name, Solver.substitute_batched, sizes, [factors, pivots, x])
-    elif x.size:
-        _run(name, Solver.substitute, sizes, [factors, pivots, x])
-    return x, info
+    with lock:
+        scheduler.store(x._storage.node)
+    check(info)
+    if x.size:
+        routine = Solver.substitute_batched if pivots.dtype == INT32 else Solver.substitute
+        _run(name, routine, sizes, [factors, pivots, x])
+    return x
 
 
 def cholesky(a: ndarray, is_upper: bool) -> tuple[ndarray, ndarray]:
     """The factors and `info`."""
-    # Read by columns, these are the transposes, whose factors are the transposes of the other triangle.
-    factors, constants = _row_major(a), (a.dtype, a.shape[1], not is_upper)
-    if len(a) > 1 and a.size:
-        info = _run("cholesky", Solver.cholesky_batched, constants, [factors])
-    else:
-        info = _run("cholesky", Solver.cholesky, constants, [factors])
+    # Read by columns, rows are the transpose, whose lower factor is the transpose of the upper one.
+    factors = _row_major(a) if is_upper else _column_major(a)
+    routine = Solver.cholesky_batched if len(a) > 1 else Solver.cholesky
+    info = _run("cholesky", routine, (a.dtype, a.shape[1]), [factors])
     return table["triu" if is_upper else "tril"](factors), info
 
 
@@ -153,8 +166,14 @@ def eigh(a: ndarray, is_upper: bool, has_vectors: bool) -> tuple[ndarray, ndarra
     """Ascending eigenvalues, the vectors if they are wanted, and whether all converged."""
     count, n, _ = a.shape
     values, vectors = _new((count, n), dtypes.real_dtype(a.dtype), a), _column_major(a)
-    routine = Solver.eigh_batched if count > 1 and n <= LARGEST_JACOBI else Solver.eigh
-    info = _run("eigh", routine, (a.dtype, n, is_upper, has_vectors), [vectors, values])
+    constants, operands = (a.dtype, n, is_upper, has_vectors), [vectors, values]
+    together = min(count, _MOST_EIGH_MATRICES, _MOST_EIGH_ELEMENTS // (n * n or 1))
+    if count > 1 and n <= LARGEST_JACOBI:
+        info = _run("eigh", Solver.eigh_batched, constants, operands)
+    elif together > 1 and _solver(a).has_eigh_of_many(a.dtype):
+        info = _run("eigh", Solver.eigh_of_many, constants, operands, together)
+    else:
+        info = _run("eigh", Solver.eigh, constants, operands)
     return values, vectors, not has_failed(info)
 
 
