@@ -3,7 +3,9 @@
 import gc
 import itertools
 import multiprocessing
+import os
 import signal
+import subprocess
 import sys
 
 import numpy as np
@@ -149,6 +151,35 @@ def test_a_sticky_error_is_explained_once(model):
         x.get()
     del x
     gc.collect()  # finalisers stay silent, or pytest would report them
+
+
+WILD_WRITE = """
+import oxarray as ox
+from oxarray.simt.expert import pointer
+
+@ox.kernel
+def wild(a: ox.Unchecked):
+    pointer(a)[2**44] = 1
+
+x, stream = ox.ones(4, device="cuda"), ox.Stream(device="cuda")
+for step in (lambda: wild(x) or x.get(), x.get):
+    try:
+        step()
+    except RuntimeError as error:
+        print(error, *getattr(error, "__notes__", ()))
+print(ox.ones(4, device="cpu").sum())
+"""
+
+
+@pytest.mark.parametrize("waits", ["0", "1"])
+def test_a_real_illegal_address(gpu, tmp_path, waits):
+    (tmp_path / "wild.py").write_text(WILD_WRITE)
+    command, environment = [sys.executable, tmp_path / "wild.py"], os.environ | {"OXARRAY_WAIT": waits}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    first, second, on_cpu = done.stdout.splitlines()
+    assert "touched memory that is not its own" in first and ("is wild_kernel" in first) == (waits == "1")
+    assert second.startswith("the GPU has been unusable") and on_cpu == "4.0"
 
 
 def test_waiting_after_each_launch_names_the_kernel(model, monkeypatch):

@@ -283,12 +283,26 @@ def test_a_product_too_large_to_store_is_refused_at_once(planned):
 each_case = pytest.mark.parametrize("case", large_cases.CASES, ids=lambda case: case.__name__)
 
 
+@pytest.mark.whole_gpu
 @each_limit
 @each_case
 def test_beyond_32_bits(gpu, case, limit):
     if gpu.memory_info().total < 75 << 30:
         pytest.skip("it needs a GPU with 80 GB")
     case(limit)
+
+
+@pytest.mark.whole_gpu
+def test_filling_the_whole_gpu(gpu):
+    kept, size = [], gpu.memory_info().total // 20
+    with pytest.raises(MemoryError, match=r"unable to allocate .* are free"):
+        for number in range(21):
+            kept.append(large_cases.stored(ox.full(size, number, "uint8")))
+    assert [x[-1].item() for x in kept] == list(range(len(kept))) and len(kept) > 15
+    del kept[:3]
+    assert large_cases.stored(ox.ones(2 * size, "uint8"))[-1] == 1
+    kept.clear()
+    gpu.release_memory()
 
 
 @each_case
