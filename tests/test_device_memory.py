@@ -1,6 +1,8 @@
 """Devices, their memory, and transfers."""
 
 import contextlib
+import signal
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -92,6 +94,27 @@ def test_only_pageable_memory_is_staged(model, small_pieces):
     assert 1 < len(model.api.pinned) <= 1 + 4
     model.release_memory()
     assert len(model.api.pinned) == 1
+
+
+def test_a_copy_needs_no_pinned_memory(model, small_pieces, monkeypatch):
+    small_pieces(model)
+    monkeypatch.setattr(model, "pinned_bytes", mock.Mock(side_effect=MemoryError))
+    np.testing.assert_array_equal(ox.asarray(np.arange(5000)).get(), np.arange(5000))
+    assert model.pinned_bytes.called
+
+
+def test_ctrl_c_waits_for_a_whole_copy(model, small_pieces, monkeypatch):
+    small_pieces(model)
+    x, out, synchronize = ox.asarray(np.arange(5000)), np.zeros(5000, int), model.api._StreamSynchronize
+    monkeypatch.setattr(
+        model.api,
+        "_StreamSynchronize",
+        lambda stream: (signal.raise_signal(signal.SIGINT), synchronize(stream)),
+    )
+    with pytest.raises(KeyboardInterrupt):
+        x.get(out=out)
+    monkeypatch.setattr(model.api, "_StreamSynchronize", synchronize)
+    np.testing.assert_array_equal(out, np.arange(5000))
 
 
 def test_a_copy_of_many_whole_pieces(gpu):

@@ -83,6 +83,7 @@ class Solver:
             calls = list(calls)
             _, device_bytes, host_bytes = zip(*calls)
             workspace = allocate(max(device_bytes))
+            self._device.enter()  # making room may have evaluated arrays on another GPU
             on_host = np.empty(max(host_bytes), np.uint8) if any(host_bytes) else None
             host_address = 0 if on_host is None else on_host.ctypes.data
             for call in calls:

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oxarray.base.interrupts import without_interrupts
 from oxarray.device.driver import check
 from oxarray.device.workers import run_together, usable_cores
 
@@ -36,9 +38,9 @@ class Copier:
             ctypes.memmove(pinned, source + start, nbytes)
             self._copy(api.cuMemcpyHtoDAsync, address + start, pinned, nbytes, stream)
 
-        if threads := self._threads_for(host):
-            self._in_pieces(threads, host.nbytes, send)
-        elif stream is self._device.default_stream:
+        if self._staged(host, send):
+            return
+        if stream is self._device.default_stream:
             check(api.cuMemcpyHtoD(address, source, host.nbytes))  # which need not wait for a small copy
         else:
             self._copy(api.cuMemcpyHtoDAsync, address, source, host.nbytes, stream)
@@ -50,9 +52,7 @@ class Copier:
             self._copy(api.cuMemcpyDtoHAsync, pinned, address + start, nbytes, stream)
             ctypes.memmove(to + start, pinned, nbytes)
 
-        if threads := self._threads_for(host):
-            self._in_pieces(threads, host.nbytes, fetch)
-        else:
+        if not self._staged(host, fetch):
             self._copy(api.cuMemcpyDtoHAsync, to, address, host.nbytes, stream)
 
     def release(self) -> None:
@@ -63,24 +63,37 @@ class Copier:
         check(self._api.cuStreamSynchronize(stream.native))
 
     def _threads_for(self, host: np.ndarray) -> int:
-        """None at all, if the copy is better left to the driver."""
         if (pieces := host.nbytes // PIECE_BYTES) < FEWEST_THREADS or usable_cores() < FEWEST_THREADS:
             return 0
         kind = self._api.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE
         is_pinned = not self._api.cuPointerGetAttribute(kind, host.ctypes.data)[0]
         return 0 if is_pinned else min(pieces, usable_cores(), MOST_THREADS)
 
-    def _in_pieces(self, threads: int, nbytes: int, move: Callable[[int, int, int], None]) -> None:
-        starts = iter(range(0, nbytes, PIECE_BYTES))
+    def _staged(self, host: np.ndarray, move: Callable[[int, int, int], None]) -> bool:
+        """False if nothing was moved, because the copy is better left to the driver."""
+        if not (threads := self._threads_for(host)):
+            return False
+        starts, stream = iter(range(0, host.nbytes, PIECE_BYTES)), self._device.stream
 
         def work() -> None:
             self._device.enter()
+            if (pinned := self._piece()) is None:
+                return
             try:
-                pinned = self._idle.pop()
-            except IndexError:
-                pinned = self._device.pinned_bytes(PIECE_BYTES)
-            for start in starts:
-                move(start, min(PIECE_BYTES, nbytes - start), pinned.ctypes.data)
-            self._idle.append(pinned)  # not after an interrupt, when a copy may still be using it
+                for start in starts:
+                    move(start, min(PIECE_BYTES, host.nbytes - start), pinned.ctypes.data)
+            except BaseException:
+                self._api.cuStreamSynchronize(stream.native)  # a copy may still be using the piece
+                raise
+            finally:
+                self._idle.append(pinned)
 
-        run_together(threads, work)
+        without_interrupts(run_together, threads, work)
+        return next(starts, None) is None
+
+    def _piece(self) -> np.ndarray | None:
+        with suppress(IndexError):
+            return self._idle.pop()
+        with suppress(MemoryError):
+            return self._device.pinned_bytes(PIECE_BYTES)
+        return None
