@@ -96,7 +96,8 @@ def test_ten_times_the_operations_take_about_ten_times_the_steps(program):
             nonlocal made
             made += 1
 
-        program(count).get()
+        assert program(count)[0] == count  # which compiles every kernel, the comparison's too
+        gc.collect()  # or other tests' finalisers would be counted
         sys.setprofile(profiler)
         try:
             assert program(count)[0] == count

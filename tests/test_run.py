@@ -7,13 +7,12 @@ import sys
 import textwrap
 import tracemalloc
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 import oxarray as ox
-from oxarray.base import activity, settings
-from oxarray.cli import main, run_processes
+from oxarray.base import activity
+from oxarray.cli import main
 
 RUN = ["-m", "oxarray", "run"]
 
@@ -174,13 +173,29 @@ def test_workers_and_pickles_get_oxarray_too():
     assert_passes("script.py")
 
 
-@pytest.mark.parametrize(("started", "changes"), [("cuda:0", {"device": "cpu"}), ("sim", {})])
-def test_a_forked_worker_leaves_the_gpu(monkeypatch, started, changes):
-    made = {}
-    monkeypatch.setattr(run_processes, "started_devices", lambda: [SimpleNamespace(name=started)])
-    monkeypatch.setattr(settings, "set_defaults", made.update)
-    run_processes._leave_the_gpu()
-    assert made == changes
+@pytest.mark.parametrize(("parents", "workers"), [("cuda", "cpu"), ("sim", "sim")])
+def test_a_forked_worker_leaves_the_gpu(monkeypatch, parents, workers):
+    """The GPU is the model of one, which a child may not use either."""
+    monkeypatch.setenv("OXARRAY_DEVICE", parents)
+    script = f"""
+        import os, sys
+        sys.path.append({str(Path(__file__).parents[1])!r})
+        import numpy as np
+        from oxarray.device import driver, registry
+        from tests.driver_model import Driver, ModelGpu
+
+        if {parents == "cuda"}:
+            driver._start, driver._started_in = Driver, os.getpid()
+            registry._started["cuda:0"] = ModelGpu()
+        assert np.arange(3).sum() == 3
+        if not os.fork():
+            x = np.arange(4)
+            assert x.sum() == 6 and x.device.name == {workers!r}
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """
+    write("script.py", script)
+    assert_passes("script.py")
 
 
 def test_the_profile_names_lines_and_follows_a_traceback():

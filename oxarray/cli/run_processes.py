@@ -9,7 +9,7 @@ from oxarray.base import settings
 from oxarray.cli.run_imports import OwnCode, redirect_imports
 from oxarray.cli.run_libraries import answer_libraries_on_host
 from oxarray.cli.run_namespace import allow_views_as_subclasses
-from oxarray.device.registry import started_devices
+from oxarray.device import driver
 
 
 class _TakeOver:
@@ -32,7 +32,7 @@ def _follow_into_new_processes(own_code: OwnCode) -> None:
 
 def _leave_the_gpu() -> None:
     """CUDA does not survive a fork, so a forked worker makes its arrays on the CPU."""
-    if any(device.name.startswith("cuda") for device in started_devices()):
+    if driver.has_started():
         settings.set_defaults(device="cpu")
 
 

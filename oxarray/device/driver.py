@@ -54,6 +54,11 @@ def _hidden_on_purpose() -> bool:
     return os.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1", "NoDevFiles")
 
 
+def has_started() -> bool:
+    """In this process, or in one that it was forked from."""
+    return _started_in is not None
+
+
 def refuse_after_fork(started_in: int | None) -> None:
     if started_in not in (None, os.getpid()):
         raise CudaError(
