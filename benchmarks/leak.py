@@ -10,7 +10,8 @@ from pathlib import Path
 
 import oxarray as ox
 
-SHAPES, ROUNDS, OPERATIONS_A_STEP = 10_000, 10, 10
+SHAPES, ROUNDS, OPERATIONS_A_STEP = 10_000, 5, 10
+STEPS_A_SHAPE = 2  # fewer plans are kept than there are shapes, so one step makes plans and one reuses them
 MB = 1e6
 
 
@@ -30,10 +31,11 @@ def main():
     for done in range(1, ROUNDS + 1):
         random.Random(done).shuffle(shapes)
         for shape in shapes:
-            step(shape)
+            for _ in range(STEPS_A_SHAPE):
+                step(shape)
         gc.collect()
         used, cached, *_ = ox.get_device().memory_info()
-        operations = done * SHAPES * OPERATIONS_A_STEP
+        operations = done * SHAPES * STEPS_A_SHAPE * OPERATIONS_A_STEP
         print(f"{operations:>10,}  {resident_bytes() / MB:7.1f}  {used / MB:14.1f}  {cached / MB:6.1f}")
 
 
