@@ -174,6 +174,57 @@ def test_xarray(place, snippet):
     assert_on_device(snippet, labelled)
 
 
+def images(module):
+    def names(xp):
+        x = data(xp)["X"].reshape(2, 4, 6, 4)
+        return {"xp": xp, "x": x, "e": importlib.import_module(module)}
+
+    return names
+
+
+@needs("einops")
+@pytest.mark.parametrize("module", ["einops", "einops.array_api"])
+@each_line("""
+    e.rearrange(x, "b h w c -> b c (h w)"), e.rearrange(x, "b (h i) (w j) c -> b h w (i j c)", i=2, j=3)
+    e.rearrange([x, x + 1], "n b ... -> (b n) ..."), e.rearrange(xp.asarray(x.sum()), " -> 1 1")
+    [e.reduce(x, "b (h 2) w c -> b h c", how) for how in ("sum", "mean", "min", "max", "prod")]
+    e.reduce(x > 0, "b h w c -> b w", "all"), e.reduce(x > 7, "b ... -> b", "any")
+    e.reduce(x, "b h w c -> b () c", xp.var), e.reduce(x, "...->", "max")
+    e.repeat(x, "b h w c -> b (h 2) (3 w) c"), e.repeat(x[0, 0, 0], "c -> n c 2", n=5)
+    packed, shapes = e.pack([x, x[:, 0, 0], x[:, 1]], "b * c"); packed, *e.unpack(packed, shapes, "b * c")
+""")
+def test_einops(place, module, snippet):
+    assert_on_device(snippet, images(module))
+
+
+@needs("einops")
+@each_line("""
+    e.einsum(x, x[0, 0], "batch h w c, w c -> batch h"), e.einsum(x[0, :, 0], "i i -> i")
+    r = e.repeat(x[0, 0, 0], "c -> 2 c"); r[0] = 0; v = e.rearrange(x, "b h w c -> c w h b"); v[0] = 1; r, x
+    e.reduce(x, "b h w c -> (b h)", "sum").reshape(tuple(e.parse_shape(x, "b h _ _").values())),
+""")
+def test_what_only_einops_backends_do(place, snippet):
+    assert_on_device(snippet, images("einops"))
+
+
+@needs("einops")
+def test_einops_sees_our_dtypes(place):
+    import einops
+
+    x = ox.arange(6).reshape(2, 3)
+    assert_same(einops.asnumpy(x), np.arange(6).reshape(2, 3))
+    assert einops.reduce(x.astype("bfloat16"), "h w -> h", "mean").tolist() == [1, 4]
+    with pytest.raises(NotImplementedError, match="non-floating"):  # as for NumPy's integers
+        einops.reduce(x, "h w -> h", "mean")
+
+
+@needs("einops")
+@pytest.mark.parametrize("imports", ["einops, oxarray", "oxarray, einops"])
+def test_einops_knows_our_arrays_whichever_is_imported_first(imports):
+    program = f"import {imports}; assert einops.repeat(oxarray.arange(2), 'n -> (2 n)').get().sum() == 2"
+    subprocess.run([sys.executable, "-W", "error::RuntimeWarning", "-c", program], check=True)
+
+
 def frames(xp):
     import pandas as pd
 

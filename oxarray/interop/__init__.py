@@ -9,6 +9,7 @@ _FOLLOWERS = {
     "dask": "oxarray.interop.dask_chunks",
     "dask.array": "oxarray.interop.dask_array",
     "distributed": "oxarray.interop.dask_transport",
+    "einops": "oxarray.interop.einops_backend",
 }
 
 

@@ -1,0 +1,43 @@
+"""oxarray as a backend of einops, which looks through the subclasses of its `AbstractBackend`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from einops._backends import AbstractBackend
+
+from oxarray.arrays.dispatch import table
+from oxarray.arrays.ndarray import ndarray
+from oxarray.base import dtypes
+from oxarray.ops.conversion import asnumpy
+
+
+class Backend(AbstractBackend):
+    """The base class reshapes, transposes and reduces by the array's own methods."""
+
+    framework_name = "oxarray"
+
+    def is_appropriate_type(self, tensor: object) -> bool:
+        return isinstance(tensor, ndarray)
+
+    def is_float_type(self, x: ndarray) -> bool:
+        return dtypes.kind(x.dtype) == "f"
+
+    def to_numpy(self, x: ndarray) -> Any:
+        return asnumpy(x)
+
+    def stack_on_zeroth_dimension(self, tensors: Sequence[ndarray]) -> Any:
+        return table["stack"](tensors)
+
+    def concat(self, tensors: Sequence[ndarray], axis: int) -> Any:
+        return table["concatenate"](tensors, axis)
+
+    def add_axis(self, x: ndarray, new_position: int) -> Any:
+        return table["expand_dims"](x, new_position)
+
+    def tile(self, x: ndarray, repeats: tuple[int, ...]) -> Any:
+        return table["tile"](x, repeats)
+
+    def einsum(self, pattern: str, *operands: ndarray) -> Any:
+        return table["einsum"](pattern, *operands)
