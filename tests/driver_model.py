@@ -39,8 +39,8 @@ class Failure(Exception):
 
 
 class Queue:
-    def __init__(self, is_blocking):
-        self.is_blocking = is_blocking
+    def __init__(self, context, is_blocking):
+        self.context, self.is_blocking = context, is_blocking
         self.work = deque()
         self.added = self.done = 0
         self.captured = None
@@ -73,8 +73,8 @@ class Driver:
     signatures_checked = set()  # noqa: RUF012
 
     def __init__(self, total_bytes=1 << 30):
-        self.total_bytes = total_bytes
-        self.queues = {LEGACY: Queue(True)}
+        self.total_bytes, self.gpus = total_bytes, 1
+        self.queues = {}  # by handle, and a context's legacy stream by minus the context
         self.objects, self.blocks, self.freed, self.pinned = {}, {}, deque(maxlen=64), {}
         self.handles = itertools.count(0x1000)
         self.calls = {}
@@ -118,26 +118,39 @@ class Driver:
     def _destroy(self, handle):
         del self.objects[int(handle)]
 
+    def _queue(self, stream):
+        return self.queues[-int(self.context) if int(stream) == LEGACY else int(stream)]
+
+    def _in_context(self, context, stream):
+        if self._queue(stream).context != context:
+            raise Failure(Result.CUDA_ERROR_INVALID_HANDLE)
+
     def enqueue(self, stream, work):
-        """The legacy stream and the blocking ones wait for each other."""
-        queue, legacy = self.queues[int(stream)], self.queues[LEGACY]
+        """A context's legacy stream and its blocking ones wait for each other."""
+        queue = self._queue(stream)
+        legacy = self.queues[-queue.context]
         if queue.captured is not None:
             queue.captured.append(work)
             return queue
         for other in list(self.queues.values()) if queue is legacy else [legacy]:
-            if other is not queue and other.is_blocking and queue.is_blocking:
+            if (
+                other is not queue
+                and other.context == queue.context
+                and other.is_blocking
+                and queue.is_blocking
+            ):
                 queue.follow(other, other.added)
         queue.add(work)
         return queue
 
     def _outside_capture(self, stream):
-        if self.queues[int(stream)].captured is not None:
+        if self._queue(stream).captured is not None:
             raise Failure(Result.CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
 
     # Devices
 
     def _DeviceGetCount(self):
-        return 1
+        return self.gpus
 
     def _DeviceGet(self, ordinal):
         return bindings.CUdevice(ordinal)
@@ -155,7 +168,9 @@ class Driver:
         return self.total_bytes
 
     def _DevicePrimaryCtxRetain(self, device):
-        return bindings.CUcontext(1)
+        context = int(device) + 1
+        self.queues.setdefault(-context, Queue(context, is_blocking=True))
+        return bindings.CUcontext(context)
 
     def _CtxGetCurrent(self):
         return self.context
@@ -176,7 +191,7 @@ class Driver:
         return sum(block.nbytes for block in list(self.blocks.values()))
 
     def _MemPoolCreate(self, properties):
-        return bindings.CUmemoryPool(1)
+        return bindings.CUmemoryPool(properties.location.id + 1)  # the number of its GPU's context
 
     def _MemPoolSetAttribute(self, pool, attribute, value):
         pass
@@ -192,6 +207,7 @@ class Driver:
 
     def _MemAllocFromPoolAsync(self, nbytes, pool, stream):
         self._outside_capture(stream)
+        self._in_context(int(pool), stream)  # the driver would allow it, and order it with the wrong GPU
         if self.allocated_bytes + nbytes > self.total_bytes:
             raise Failure(Result.CUDA_ERROR_OUT_OF_MEMORY)
         memory = np.full(nbytes + 256, POISON, np.uint8)
@@ -229,7 +245,7 @@ class Driver:
 
     def _StreamCreate(self, flags):
         stream = self._new(bindings.CUstream)
-        self.queues[int(stream)] = Queue(is_blocking=not flags)
+        self.queues[int(stream)] = Queue(int(self.context), is_blocking=not flags)
         return stream
 
     def _StreamDestroy(self, stream):
@@ -242,20 +258,21 @@ class Driver:
         queue.run_until(queue.added)
 
     def _StreamQuery(self, stream):
-        if self.queues[int(stream)].work:
+        if self._queue(stream).work:
             raise Failure(Result.CUDA_ERROR_NOT_READY)
 
     def _StreamWaitEvent(self, stream, event, flags):
         self._outside_capture(stream)
         state = self.objects[int(event)]
-        self.queues[int(stream)].follow(state.queue, state.count)
+        self._queue(stream).follow(state.queue, state.count)
 
     def _EventCreate(self, flags):
-        return self._new(bindings.CUevent, SimpleNamespace(is_timed=not flags))
+        return self._new(bindings.CUevent, SimpleNamespace(context=int(self.context), is_timed=not flags))
 
     def _EventRecord(self, event, stream):
         self._outside_capture(stream)
         state = self.objects[int(event)]
+        self._in_context(state.context, stream)
         state.queue = self.enqueue(stream, lambda: setattr(state, "time", time.perf_counter()))
         state.count = state.queue.added
 
@@ -277,9 +294,11 @@ class Driver:
     # Kernels and graphs
 
     def _LaunchKernelEx(self, config, function, parameters, extra):
+        context, launcher = self.objects[int(function)]
+        self._in_context(context, config.hStream)
         block = ctypes.c_void_p.from_address(parameters).value
         copied = ctypes.create_string_buffer(ctypes.string_at(block, MAX_ARGUMENT_BYTES))
-        run = self.objects[int(function)](config.gridDimX, config.blockDimX, config.sharedMemBytes)
+        run = launcher(config.gridDimX, config.blockDimX, config.sharedMemBytes)
         self.enqueue(config.hStream, lambda: run(SimpleNamespace(address=ctypes.addressof(copied))))
 
     def _StreamBeginCapture(self, stream, mode):
@@ -301,14 +320,12 @@ class Driver:
 
 
 class ModelGpu(CudaDevice):
-    def __init__(self):
-        super().__init__(0)
+    def __init__(self, ordinal=0):
+        super().__init__(ordinal)
         self.target = Target("sim")
         self._sim = SimDevice()
 
     def load(self, code, name, shared_bytes):
         entry = self._sim.load(code, name, shared_bytes)
-        function = self.api._new(
-            bindings.CUfunction, lambda *sizes: self._sim.launcher(entry, Geometry(*sizes))
-        )
-        return function, None
+        loaded = int(self._context), lambda *sizes: self._sim.launcher(entry, Geometry(*sizes))
+        return self.api._new(bindings.CUfunction, loaded), None
