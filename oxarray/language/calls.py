@@ -87,10 +87,10 @@ def _library_function(original: Any) -> Function | None:
         return lambda *items, key=None: library.ALWAYS[original](*items, key=key and callee(key))
     if original in _HIGHER_ORDER:
         return lambda first, *rest, **named: _HIGHER_ORDER[original](callee(first), *rest, **named)
-    if original in library.AT_RUN_TIME or module in ("math", "cmath", "numpy"):
-        return _by_operands(original, library.AT_RUN_TIME.get(original))
     if original in library.AS_THEY_ARE:
         return original
+    if original in library.AT_RUN_TIME or module in ("math", "cmath", "numpy"):
+        return _by_operands(original, library.AT_RUN_TIME.get(original))
     return library.ALWAYS.get(original) or loops.BUILT_INS.get(original)
 
 
