@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
+from numpy.lib._arraysetops_impl import UniqueAllResult, UniqueCountsResult, UniqueInverseResult
 from numpy.lib.array_utils import normalize_axis_index
 
 from oxarray.arrays.dispatch import implements, table
@@ -17,23 +18,6 @@ from oxarray.ops.joining import concatenate
 from oxarray.ops.partitioning import lexical_order
 
 _MOST_KEYS_SORTED_IN_TURN = 8
-
-
-class UniqueAllResult(NamedTuple):
-    values: ndarray
-    indices: ndarray
-    inverse_indices: ndarray
-    counts: ndarray
-
-
-class UniqueCountsResult(NamedTuple):
-    values: ndarray
-    counts: ndarray
-
-
-class UniqueInverseResult(NamedTuple):
-    values: ndarray
-    inverse_indices: ndarray
 
 
 def _changes(ordered: ndarray, equal_nan: bool) -> ndarray:
