@@ -265,6 +265,11 @@ def wait_at_gate(chunk):
     return chunk
 
 
+@ox.elementwise
+def digits(x):
+    return 1 if abs(x) < 10 else 1 + int(np.log10(abs(x)))
+
+
 class TestCluster:
     @pytest.fixture(scope="class")
     @staticmethod
@@ -308,6 +313,10 @@ class TestCluster:
             assert_ours_and_same(actual, expected)
         assert ox.isscalar(results[1])
         assert any(client.run(lambda dask_worker: len(dask_worker.transfer_incoming_log)).values())
+
+    def test_a_users_kernel_is_sent_by_name(self, x):
+        counted = (x * x).map_blocks(digits, meta=x._meta.astype(int)).compute()
+        assert_ours_and_same(counted, np.where(HOST**2 < 10, 1, 2))
 
     def test_a_chunk_is_evaluated_and_measured_when_its_task_ends(self, client):
         chunk = client.submit(lambda: ox.ones(1000, "bfloat16") * 2, workers=[0])

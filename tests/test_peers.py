@@ -64,6 +64,21 @@ def test_they_take_our_memory(peer, name):
     assert_same(peer.read(theirs), view(sample() + 1))
 
 
+@ox.kernel
+def double(src, dst: ox.Disjoint):
+    dst[ox.simt.index()] = 2 * src[ox.simt.index()]
+
+
+@each_peer()
+def test_a_users_kernel_takes_their_arrays(peer):
+    src, ours, theirs = peer.make(sample()), ox.asarray(sample() * 0), peer.make(sample() * 0)
+    double(src, ours)
+    assert_same(ours.get(), sample() * 2)
+    if peer.is_mutable:
+        double(src, theirs)
+        assert_same(peer.read(theirs), sample() * 2)
+
+
 @pytest.mark.parametrize("view", THEIR_VIEWS.values(), ids=THEIR_VIEWS)
 @each_peer()
 def test_we_take_their_memory(peer, view):

@@ -115,6 +115,44 @@ def test_only_public_names_are_stored(device):
         assert b"_host" not in pickle.dumps(rng)
 
 
+def test_named_results_are_numpys_own_types():
+    for name in ("unique_all", "unique_counts", "unique_inverse"):
+        result = getattr(ox, name)(ox.asarray([2, 1, 2]))
+        assert type(result) is type(getattr(np, name)([2, 1, 2]))
+        assert {each for each in names_in(result) if "oxarray" in each} == {"oxarray.unpickle"}
+
+
+def fill(out: ox.Disjoint):
+    out[ox.simt.index()] = ox.simt.block_size()
+
+
+@ox.kernel(block=32)
+def decorated(out: ox.Disjoint):
+    fill(out)
+
+
+@ox.elementwise
+def halved(x):
+    return x / 2
+
+
+def squared(x):
+    return x * x
+
+
+def test_users_kernels_go_by_name_with_their_settings(device):
+    out = ox.empty(3, int)
+    for kernel, block in [(decorated, 32), (decorated.using(block=64), 64), (ox.kernel(fill, block=96), 96)]:
+        kernel(ox.empty_like(out))  # so that it holds compiled code
+        pickle.loads(pickle.dumps(kernel))(out)
+        assert out.tolist() == [block] * 3
+        assert {name for name in names_in(kernel) if name.startswith("oxarray")} <= {"oxarray.kernel"}
+    assert pickle.loads(pickle.dumps(halved)) is halved
+    assert pickle.loads(pickle.dumps(ox.elementwise(squared)))(out).tolist() == [96**2] * 3
+    with pytest.raises(pickle.PicklingError, match="with a stream"):
+        pickle.dumps(decorated.using(stream=ox.Stream()))
+
+
 class Tagged(ox.random.Generator):
     pass
 

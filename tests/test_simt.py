@@ -24,11 +24,12 @@ def test_places(device):
             simt.warp_index(),
             simt.cluster_index(),
             simt.block_rank(),
+            simt.cluster_size(),
         )
         for number, value in enumerate(found):
             out[*simt.index(), number] = value
 
-    out = ox.empty((8, 48, 13), int)
+    out = ox.empty((8, 48, 14), int)
     places(out)
     i, j = np.indices((8, 48))
     rank, block = i % 4 * 16 + j % 16, i // 4 * 3 + j // 16
@@ -46,6 +47,7 @@ def test_places(device):
         rank // 32,
         block // 2,
         block % 2,
+        2,
     )
     np.testing.assert_array_equal(out, np.stack(np.broadcast_arrays(*expected), -1))
 

@@ -4,6 +4,7 @@ import functools
 import importlib
 import linecache
 import re
+import subprocess
 import sys
 import types
 from typing import NamedTuple
@@ -13,6 +14,7 @@ import pytest
 
 import oxarray as ox
 from oxarray import simt
+from tests.exchange_tools import Described
 from tests.kernel_tools import by_thread, line_of
 
 
@@ -112,6 +114,12 @@ def test_another_librarys_array(device):
         scale(2, Theirs(dst), dst)
 
 
+def test_an_array_that_has_only_the_cuda_array_interface(async_device):
+    src, dst = ox.arange(3.0), ox.zeros(3)
+    scale(2, *(Described(x.__cuda_array_interface__, x) for x in (src, dst)))
+    assert dst.tolist() == [0, 2, 4]
+
+
 GAIN = 1
 
 
@@ -180,6 +188,27 @@ def test_a_kernel_from_a_notebook_cell(monkeypatch):
     kernel, out = ox.kernel(names["größe"]), ox.empty(2)
     kernel(out)
     assert out.tolist() == [7, 7] and kernel.inspect(out).registers
+
+
+def test_a_kernel_in_ipython_follows_a_helper_that_is_redefined(tmp_path):
+    session = """
+import oxarray as ox
+def value(): return 2
+
+@ox.kernel
+def fill(out: ox.Disjoint):
+    out[ox.simt.index()] = value()
+
+out = ox.empty(1)
+%time fill(out)
+first = out.item()
+def value(): return 3
+
+fill(out); print("filled with", first, "and", out.item())
+"""
+    command = [sys.executable, "-m", "IPython", "--simple-prompt", f"--ipython-dir={tmp_path}"]
+    printed = subprocess.run(command, input=session, capture_output=True, text=True, check=True).stdout
+    assert "filled with 2.0 and 3.0" in printed, printed
 
 
 def looking_up(*tables):

@@ -27,7 +27,7 @@ from oxarray.fusion.graph import Operation
 from oxarray.fusion.recording import form_of, record
 from oxarray.kernels.program import OwnName
 from oxarray.kernels.scalars.table import ScalarFunction
-from oxarray.language import calls, reports
+from oxarray.language import calls, reports, sources
 from oxarray.language.arguments import PYTHON_ENCODERS, PYTHON_TYPES
 from oxarray.language.arrays import simt_type
 from oxarray.language.captured import Captured, Wrapper
@@ -139,6 +139,11 @@ class elementwise(Wrapper):
 
     def __repr__(self) -> str:
         return f"<oxarray elementwise function {self.function.__name__}>"
+
+    def __reduce__(self) -> Any:
+        """By name, as a kernel is."""
+        is_named = sources.under_its_name(self.function) is self
+        return self.function.__qualname__ if is_named else (elementwise, (self.function,))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs or len(args) != self.function.__code__.co_argcount:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
 import operator
+import pickle
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from oxarray.codegen.builder import KernelError
 from oxarray.fusion import direct
 from oxarray.fusion.graph import lock
 from oxarray.kernels.launch import Launch
-from oxarray.language import reports, template
+from oxarray.language import reports, sources, template
 from oxarray.language.arguments import Arguments, simple_call
 from oxarray.language.arrays import Atomic, Disjoint, ReadOnly, Unchecked
 from oxarray.language.captured import Captured
@@ -88,9 +88,21 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<oxarray kernel {self._function.__name__}>"
 
+    def __reduce__(self) -> Any:
+        """By name, as a function is: another process needs its source, and compiles it anew."""
+        named, settings = sources.under_its_name(self._function), self._request._asdict()
+        if named is self:
+            return self._function.__qualname__
+        if self._stream is not None:
+            raise pickle.PicklingError(f"cannot pickle {self!r} with a stream; call using(stream=None) first")
+        if isinstance(named, Kernel) and named._function is self._function:
+            return operator.methodcaller("using", stream=None, **settings), (named,)
+        return functools.partial(kernel, **settings), (self._function,)
+
     def using(self, **settings: Any) -> Kernel:
         """This kernel with another `shape`, `grid`, `block`, `cluster`, `shared_bytes` or `stream`."""
-        other: Any = copy.copy(self)
+        other: Any = object.__new__(Kernel)
+        vars(other).update(vars(self))
         if "stream" in settings:
             stream = settings.pop("stream")
             other._stream = stream if stream is None or isinstance(stream, Stream) else Stream(stream)
@@ -160,3 +172,6 @@ def kernel(function: Callable[..., None] | None = None, /, **settings: Any) -> A
     if function is None:
         return functools.partial(kernel, **settings)
     return Kernel(function).using(**settings)
+
+
+kernel.__module__ = "oxarray"  # where pickle looks

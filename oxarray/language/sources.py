@@ -9,7 +9,7 @@ import linecache
 import os
 import sys
 from collections.abc import Iterator
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from oxarray.base import settings
@@ -35,6 +35,14 @@ def is_users_function(function: Any) -> bool:
     """By its globals, since `functools.wraps` copies `__module__`."""
     return hasattr(function, "__code__") and not is_library(
         getattr(function, "__globals__", {}).get("__name__")
+    )
+
+
+def under_its_name(function: FunctionType) -> Any:
+    """What a function's module holds under its name: itself, what a decorator made of it, or None."""
+    module = sys.modules.get(function.__module__)
+    return functools.reduce(
+        lambda owner, name: getattr(owner, name, None), function.__qualname__.split("."), module
     )
 
 
@@ -69,7 +77,8 @@ class Source:
         if self.definition is None:
             raise KernelError(
                 f"the source of {self.code.co_name} was not found in {self.code.co_filename}; "
-                "it must be in a file that has not changed since it ran, or in a notebook cell with no magic"
+                "it must be in a file that has not changed since it ran, "
+                "or in a notebook cell with no cell magic"
             )
         return self.definition
 
