@@ -4,6 +4,7 @@ import functools
 import gc
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -32,6 +33,7 @@ def full_speed_devices():
 
 
 def pytest_configure(config):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with Ctrl-C ignored
     if "OXARRAY_CACHE_DIR" not in os.environ:  # workers and subprocesses inherit it
         directory = os.environ["OXARRAY_CACHE_DIR"] = tempfile.mkdtemp(prefix="oxarray-tests-")
         config.add_cleanup(lambda: shutil.rmtree(directory, ignore_errors=True))

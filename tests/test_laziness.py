@@ -441,14 +441,10 @@ def test_ctrl_c_during_a_long_store_leaves_the_source_its_value(device, monkeypa
 
     a = ox.asarray(np.ones(int(device.bytes_per_second * 1e-5) // 4))
     b = a * 2
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    try:
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(Launch, "__call__", interrupted)
-            a[...] = b
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Launch, "__call__", interrupted)
+        a[...] = b
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert_array_equal(a.get(), 2)
     assert_array_equal(b.get(), 2)
 
