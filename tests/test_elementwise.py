@@ -302,7 +302,7 @@ OPERANDS = {
 
 
 @pytest.mark.parametrize("name", MATH)
-def test_each_function_of_math_works_or_is_refused_by_name(name):
+def test_each_function_of_math_works_or_is_refused_by_name(device, name):
     function, operands = MATH[name], OPERANDS.get(name, lambda x, n: (x,))
     compiled = ox.elementwise(lambda x, n: function(*operands(x, n)))
     if name in ONLY_AT_COMPILE_TIME:
