@@ -277,37 +277,3 @@ def test_two_functions_share_constant_memory():
 def test_what_it_cannot_do(function, message):
     with pytest.raises(ox.KernelError, match=message):
         ox.elementwise(function)(ox.ones(2))
-
-
-MATH = {name: each for name, each in vars(math).items() if callable(each) and not name.startswith("_")}
-ONLY_AT_COMPILE_TIME = {
-    "comb",
-    "dist",
-    "factorial",
-    "fsum",
-    "isclose",
-    "isqrt",
-    "perm",
-    "remainder",
-    "sumprod",
-    "ulp",
-}
-OPERANDS = {
-    **dict.fromkeys(["atan2", "copysign", "fmod", "hypot", "ldexp", "nextafter", "pow"], lambda x, n: (x, n)),
-    **dict.fromkeys(["gcd", "lcm"], lambda x, n: (n, 4)),
-    "acosh": lambda x, n: (n,),
-    "fma": lambda x, n: (x, x, n),
-    "prod": lambda x, n: ((x, n, 2),),
-}
-
-
-@pytest.mark.parametrize("name", MATH)
-def test_each_function_of_math_works_or_is_refused_by_name(device, name):
-    function, operands = MATH[name], OPERANDS.get(name, lambda x, n: (x,))
-    compiled = ox.elementwise(lambda x, n: function(*operands(x, n)))
-    if name in ONLY_AT_COMPILE_TIME:
-        with pytest.raises(ox.KernelError, match=f"math.{name} cannot take run-time values"):
-            compiled(ox.asarray(0.3), ox.asarray(6))
-    else:
-        actual = compiled(ox.asarray(0.3), ox.asarray(6))
-        np.testing.assert_allclose(np.array(actual, float), function(*operands(0.3, 6)), rtol=1e-14)

@@ -18,7 +18,7 @@ from oxarray.codegen import merging
 from oxarray.codegen.builder import Block, KernelError, current
 from oxarray.codegen.merging import UNSET, UNUSABLE
 from oxarray.codegen.types import boolean, int32, int64
-from oxarray.codegen.values import Number, select, unify
+from oxarray.codegen.values import Number, Value, select, unify
 
 Thunk = Callable[[], Any]
 Edge = tuple[Block, Any]  # a block that jumps somewhere, and the values it brings
@@ -208,6 +208,7 @@ class Range:
     step: Any = 1
     independent: bool = False
     item: Callable[[Any], Any] | None = None  # what the loop's variable is for a count, if not that itself
+    may_overflow: bool = False  # whether the step past `stop` may leave int64, and so must saturate
 
     def __iter__(self) -> Any:
         raise KernelError("what has a run-time length can be looped over only by a `for` statement")
@@ -320,11 +321,11 @@ def _count(loop: _Loop, span: Range, body: Callable[[Any], None]) -> None:
 
     def iteration(counter: Any) -> Any:
         loop.leave_unless(select(span.step > 0, counter < stop, counter > stop))
-        return (
-            counter + step
-            if loop.iterate(lambda: body(span.item(counter) if span.item else counter))
-            else None
-        )
+        if not loop.iterate(lambda: body(span.item(counter) if span.item else counter)):
+            return None
+        if span.may_overflow:
+            return Value(counter.type, builder.call("i64", "llvm.sadd.sat.i64", counter, step))
+        return counter + step
 
     outer_tag, hints = builder.access_tag, []
     if span.independent:

@@ -64,7 +64,7 @@ exp, exp2, expm1 = map(_library, ("exp", "exp2", "expm1"))
 log, log2, log10, log1p = map(_library, ("log", "log2", "log10", "log1p"))
 sin, cos, tan, asin, acos, atan = map(_library, ("sin", "cos", "tan", "asin", "acos", "atan"))
 sinh, cosh, tanh, asinh, acosh, atanh = map(_library, ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"))
-atan2, pow, cbrt = map(_library, ("atan2", "pow", "cbrt"))
+atan2, pow, cbrt, remainder = map(_library, ("atan2", "pow", "cbrt", "remainder"))
 erf, erfc, tgamma, lgamma = map(_library, ("erf", "erfc", "tgamma", "lgamma"))
 fmod = _library("fmod")  # LLVM's own `frem` is inexact on PTX
 

@@ -52,6 +52,10 @@ def _narrowed(operands: Sequence[Any]) -> list[Narrow] | None:
     return found
 
 
+def are_narrow(*operands: Any) -> bool:
+    return _narrowed(operands) is not None
+
+
 def applied(name: str, operands: Sequence[Any]) -> Value | None:
     """An operator of `arithmetic`, or None if it needs 64 bits."""
     if (name not in _ARITHMETIC and name not in _RELATIONS) or not (narrow := _narrowed(operands)):

@@ -13,7 +13,7 @@ import numpy as np
 
 from oxarray.codegen import flow, rewrite, simt
 from oxarray.codegen.builder import KernelError
-from oxarray.language import library, loops, sources
+from oxarray.language import library, loops, maths, sources
 from oxarray.language.arrays import Array
 from oxarray.language.captured import Wrapper
 from oxarray.language.rewriting import UserRewriter
@@ -28,6 +28,7 @@ _READING_METHODS = frozenset(
     "get keys values items index count _replace _asdict bit_length conjugate item "  # noqa: SIM905
     "sum min max mean astype tolist reshape ravel".split()
 )
+_AT_RUN_TIME = library.AT_RUN_TIME | maths.AT_RUN_TIME
 _HIGHER_ORDER: dict[Any, Function] = {
     map: lambda *args: tuple(map(*args)),
     functools.reduce: functools.reduce,
@@ -76,7 +77,7 @@ def _by_operands(original: Function, at_run_time: Function | None) -> Function:
 
 def _library_function(original: Any) -> Function | None:
     module, name = getattr(original, "__module__", None) or "", getattr(original, "__name__", "")
-    is_ours = module.startswith("oxarray") and getattr(np, name, None) in library.AT_RUN_TIME
+    is_ours = module.startswith("oxarray") and getattr(np, name, None) in _AT_RUN_TIME
     if is_ours or isinstance(original, ufunc):
         original = getattr(np, name)
     if isinstance(original, np.ufunc):
@@ -89,8 +90,8 @@ def _library_function(original: Any) -> Function | None:
         return lambda first, *rest, **named: _HIGHER_ORDER[original](callee(first), *rest, **named)
     if original in library.AS_THEY_ARE:
         return original
-    if original in library.AT_RUN_TIME or module in ("math", "cmath", "numpy"):
-        return _by_operands(original, library.AT_RUN_TIME.get(original))
+    if original in _AT_RUN_TIME or module in ("math", "cmath", "numpy"):
+        return _by_operands(original, _AT_RUN_TIME.get(original))
     return library.ALWAYS.get(original) or loops.BUILT_INS.get(original)
 
 

@@ -1,9 +1,8 @@
-"""What Python's built-in functions, `math` and NumPy's scalar functions mean on run-time numbers."""
+"""What Python's built-in functions and NumPy's scalar functions mean on run-time numbers."""
 
 from __future__ import annotations
 
 import builtins
-import cmath
 import functools
 import math
 import operator
@@ -52,7 +51,7 @@ def ufunc(function: np.ufunc, *operands: Any) -> Any:
     return tuple(type(x) for type, x in zip(loop[function.nin :], results))
 
 
-def _as_python(function: np.ufunc) -> Function:
+def as_python(function: np.ufunc) -> Function:
     """A ufunc whose result is a Python number if its operands all are."""
 
     def apply(*operands: Any) -> Any:
@@ -74,31 +73,23 @@ def power(base: Any, exponent: Any) -> Any:
             return simt.math.sqrt(base) if exponent == 0.5 else 1 / base
         if is_python(base) and type(exponent) is int and exponent < 0:
             exponent = float(exponent)
-    return _as_python(np.power)(base, exponent)
+    return as_python(np.power)(base, exponent)
 
 
-def _real(x: Any) -> Any:
+def as_real(x: Any) -> Any:
     """`math` works in a float's own precision, and takes integers as Python floats."""
     if simt_type(x).kind == "c":
         raise KernelError("math takes real numbers; use NumPy's function for a complex one")
     return x if simt_type(x).kind == "f" else python_float(x)
 
 
-def _of_reals(function: Function) -> Function:
-    return lambda *operands: function(*map(_real, operands))
-
-
-def _to_integer(rounding: Function) -> Function:
+def to_integer(rounding: Function) -> Function:
     return lambda x: _int(rounding(x) if x.type.kind == "f" else x)
-
-
-def _log(x: Any, base: Any = None) -> Any:
-    return simt.math.log(x) if base is None else simt.math.log(x) / simt.math.log(x.type(base))
 
 
 def _round(x: Any, digits: int | None = None) -> Any:
     if digits is None:
-        return _to_integer(simt.math.rint)(x)
+        return to_integer(simt.math.rint)(x)
     return x.type(simt.math.rint(x * 10.0**digits) / 10.0**digits)
 
 
@@ -148,10 +139,6 @@ def _int(x: Any) -> Any:
     return python_int(x)
 
 
-def _as_complex(function: np.ufunc) -> Function:
-    return lambda z: ufunc(function, z if z.type.kind == "c" else simt.complex128(z))
-
-
 # These stand in whatever they are given.
 ALWAYS: dict[Any, Function] = {
     len: _len,
@@ -171,7 +158,7 @@ AT_RUN_TIME: dict[Any, Function] = {
     str: Text.of,
     float: python_float,
     complex: lambda real, imag=0.0: (
-        real if isinstance(real, simt.Complex) else simt.Complex(_real(real), _real(imag))
+        real if isinstance(real, simt.Complex) else simt.Complex(as_real(real), as_real(imag))
     ),
     round: _round,
     pow: power,
@@ -182,31 +169,6 @@ AT_RUN_TIME: dict[Any, Function] = {
     np.real: lambda z: z.real,
     np.imag: lambda z: z.imag,
     np.round: lambda x, digits=0: _round(x, digits),
-    math.floor: _to_integer(simt.math.floor),
-    math.ceil: _to_integer(simt.math.ceil),
-    math.trunc: _to_integer(simt.math.trunc),
-    math.log: _of_reals(_log),
-    math.gamma: _of_reals(simt.math.tgamma),
-    math.hypot: _of_reals(lambda *sides: abs(functools.reduce(simt.math.hypot, sides))),
-    math.ldexp: lambda x, n: _as_python(np.ldexp)(_real(x), n),
-    math.gcd: lambda a, b: ufunc(np.gcd, python_int(a), python_int(b)).astype(python_int),
-    math.lcm: lambda a, b: ufunc(np.lcm, python_int(a), python_int(b)).astype(python_int),
-    math.isnan: lambda x: python_bool(ufunc(np.isnan, x)),
-    math.isinf: lambda x: python_bool(ufunc(np.isinf, x)),
-    math.isfinite: lambda x: python_bool(ufunc(np.isfinite, x)),
-    **{getattr(cmath, name): _as_complex(getattr(np, name)) for name in ("exp", "log", "sqrt", "sin", "cos")},
-    **{
-        getattr(math, name): _of_reals(_as_python(getattr(np, name)))
-        for name in "degrees radians nextafter modf frexp".split()  # noqa: SIM905
-    },
-    **{
-        getattr(math, name): _of_reals(getattr(simt.math, name))
-        for name in (  # noqa: SIM905
-            "sqrt cbrt exp exp2 expm1 log2 log10 log1p pow fmod fabs copysign fma erf erfc lgamma "
-            "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"
-        ).split()
-        if hasattr(math, name)
-    },
 }
 
 # These only use the operators of what they are given, or arrange it.

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from oxarray.codegen import flow, simt
+from oxarray.codegen import flow, narrowing, simt
 from oxarray.codegen.builder import KernelError
 from oxarray.codegen.types import python_int
 from oxarray.codegen.values import Number
@@ -21,10 +21,18 @@ def looped_over(items: Any) -> Any:
         if not all(simt_type(bound).is_integer for bound in bounds):
             raise KernelError("a range takes integers")
         current_trace().check(items.step != 0, ValueError, "range() arg 3 must not be zero")
-        return flow.Range(*map(python_int, bounds))
+        return _stepping(*bounds)
     if isinstance(items := as_array(items), (Array, Records)):
         return _counting(items.shape[0], items.__getitem__)
     return items
+
+
+def _stepping(start: Any, stop: Any, step: Any) -> flow.Range:
+    """A counter that wrapped would never stop. Saturating costs every turn, so it is the last resort."""
+    is_safe = not isinstance(step, Number) and abs(step) == 1
+    if not is_safe and narrowing.are_narrow(start, stop):  # any longer step ends the loop as surely
+        step, is_safe = simt.maximum(simt.minimum(python_int(step), 2**62), -(2**62)), True
+    return flow.Range(python_int(start), python_int(stop), python_int(step), may_overflow=not is_safe)
 
 
 def _counting(count: Any, item: Callable[[Any], Any]) -> flow.Range:
@@ -38,8 +46,14 @@ def _counted(items: Any) -> Any:
         raise KernelError("what has a run-time length can be zipped only with arrays and ranges")
     if span.item:
         return span
-    count = simt.maximum(-((span.start - span.stop) // span.step), 0)
-    return _counting(count, lambda k: span.start + k * span.step)
+    return _counting(_length(span), lambda k: span.start + k * span.step)
+
+
+def _length(span: flow.Range) -> Any:
+    """Unsigned, because two 64-bit bounds can be further apart than the largest of them."""
+    low, high = simt.select(span.step > 0, (span.start, span.stop), (span.stop, span.start))
+    steps = simt.uint64(high - low - 1) // simt.uint64(abs(span.step))
+    return simt.select(low < high, python_int(simt.minimum(steps + 1, simt.int64.max)), 0)
 
 
 def _has_run_time_length(items: Any) -> bool:
