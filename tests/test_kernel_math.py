@@ -78,12 +78,21 @@ def test_it_is_exact_at_the_edges(device, name):
         (lambda n: math.comb(5, n), -1, ValueError, "math.comb is not defined for -1"),
         (lambda n: math.isqrt(n), -4, ValueError, "math.isqrt is not defined for -4"),
         (lambda n: math.isqrt(n), 4.0, ox.KernelError, "math.isqrt takes integers"),
+        (lambda n: math.perm(None, n), 3, ox.KernelError, "math.perm takes integers"),
+        (lambda n: walks(0, n, 1)[0], np.uint64(2**63), OverflowError, "cannot convert 9223372036854775808"),
         (lambda n: math.isclose(1, 2, abs_tol=n), -1.0, ValueError, "non-negative"),
     ],
 )
 def test_what_has_no_answer_is_an_error(device, function, n, error, message):
     with pytest.raises(error, match=message):
         ox.elementwise(function)(ox.asarray(n)).get()
+
+
+def test_operands_that_python_takes_are_taken(device):
+    numbers = np.array([0, 2**63, (2**32 - 1) ** 2 - 1, (2**32 - 1) ** 2, 2**64 - 1], np.uint64)
+    assert ox.elementwise(lambda n: math.isqrt(n))(numbers).tolist() == list(map(math.isqrt, numbers))
+    assert ox.elementwise(lambda x: math.isclose(1, 1, rel_tol=x))(ox.asarray(math.nan))
+    assert ox.elementwise(lambda n: walks(False, n, True)[0])(ox.asarray(3)) == 3
 
 
 def walks(start, stop, step):
@@ -96,7 +105,9 @@ def walks(start, stop, step):
         number = place
         if place > 9:
             break
-    return turns, last, number
+    for item in reversed(range(start, stop, step)):
+        return turns, last, number, item
+    return turns, last, number, 0
 
 
 def test_a_range_ends_however_near_the_limits_of_64_bits_it_goes(device):

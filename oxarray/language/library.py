@@ -84,7 +84,7 @@ def as_real(x: Any) -> Any:
 
 
 def to_integer(rounding: Function) -> Function:
-    return lambda x: _int(rounding(x) if x.type.kind == "f" else x)
+    return lambda x: as_int(rounding(x) if x.type.kind == "f" else x)
 
 
 def _round(x: Any, digits: int | None = None) -> Any:
@@ -131,7 +131,7 @@ def _clip(x: Any, low: Any, high: Any) -> Any:
     return OTHERS["clip"].apply(*simt.unify(x, low, high))
 
 
-def _int(x: Any) -> Any:
+def as_int(x: Any) -> Any:
     """Python would raise, or need more than 64 bits."""
     if x.type.kind == "f" or x.type is simt.uint64:
         fits = abs(simt.float64(x)) < 2.0**63 if x.type.kind == "f" else x <= simt.int64.max
@@ -154,7 +154,7 @@ ALWAYS: dict[Any, Function] = {
 # These stand in when an operand is a run-time number.
 AT_RUN_TIME: dict[Any, Function] = {
     bool: python_bool,
-    int: _int,
+    int: as_int,
     str: Text.of,
     float: python_float,
     complex: lambda real, imag=0.0: (

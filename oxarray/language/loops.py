@@ -11,6 +11,7 @@ from oxarray.codegen.builder import KernelError
 from oxarray.codegen.types import python_int
 from oxarray.codegen.values import Number
 from oxarray.language.arrays import Array, Records, simt_type
+from oxarray.language.library import as_int
 from oxarray.language.reading import as_array
 from oxarray.language.trace import current_trace
 
@@ -18,10 +19,10 @@ from oxarray.language.trace import current_trace
 def looped_over(items: Any) -> Any:
     if isinstance(items, (range, flow.Range)) and not getattr(items, "item", None):
         bounds = items.start, items.stop, items.step
-        if not all(simt_type(bound).is_integer for bound in bounds):
+        if not all(simt_type(bound).kind in "biu" for bound in bounds):
             raise KernelError("a range takes integers")
         current_trace().check(items.step != 0, ValueError, "range() arg 3 must not be zero")
-        return _stepping(*bounds)
+        return _stepping(*(as_int(x) if isinstance(x, Number) else int(x) for x in bounds))
     if isinstance(items := as_array(items), (Array, Records)):
         return _counting(items.shape[0], items.__getitem__)
     return items
@@ -46,14 +47,15 @@ def _counted(items: Any) -> Any:
         raise KernelError("what has a run-time length can be zipped only with arrays and ranges")
     if span.item:
         return span
-    return _counting(_length(span), lambda k: span.start + k * span.step)
+    count = python_int(simt.minimum(_length(span), simt.int64.max))
+    return _counting(count, lambda k: span.start + k * span.step)
 
 
 def _length(span: flow.Range) -> Any:
     """Unsigned, because two 64-bit bounds can be further apart than the largest of them."""
     low, high = simt.select(span.step > 0, (span.start, span.stop), (span.stop, span.start))
     steps = simt.uint64(high - low - 1) // simt.uint64(abs(span.step))
-    return simt.select(low < high, python_int(simt.minimum(steps + 1, simt.int64.max)), 0)
+    return simt.select(low < high, steps + 1, 0)
 
 
 def _has_run_time_length(items: Any) -> bool:
@@ -88,8 +90,9 @@ def _zip(*columns: Any, strict: bool = False) -> Any:
 def _reversed(items: Any) -> Any:
     if not _has_run_time_length(items):
         return items[::-1] if isinstance(items, range) else tuple(items)[::-1]
-    span = _counted(items)
-    return _counting(span.stop, lambda k: span.item(span.stop - 1 - k))
+    whole = looped_over(items)
+    span, last = _counted(whole), python_int(_length(whole) - 1)  # which may wrap, as the items then do
+    return _counting(span.stop, lambda k: span.item(last - k))
 
 
 BUILT_INS: dict[Any, Callable[..., Any]] = {

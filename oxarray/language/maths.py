@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from oxarray.codegen import simt
+from oxarray.codegen import flow, simt
 from oxarray.codegen.builder import KernelError
 from oxarray.codegen.types import python_bool, python_int
+from oxarray.codegen.values import is_number
 from oxarray.language.arrays import simt_type
-from oxarray.language.library import Function, as_python, as_real, to_integer, ufunc
+from oxarray.language.library import Function, as_int, as_python, as_real, to_integer, ufunc
 from oxarray.language.trace import current_trace
 
 
@@ -21,14 +22,15 @@ def _of_reals(function: Function) -> Function:
     return lambda *operands: function(*map(as_real, operands))
 
 
-def _of_naturals(name: str, function: Function) -> Function:
-    def checked(x: Any) -> Any:
-        if simt_type(x).kind in "fc":
-            raise KernelError(f"math.{name} takes integers, not {simt_type(x)}")
-        current_trace().check(x >= 0, ValueError, f"math.{name} is not defined for ", x)
-        return to_integer(simt.math.trunc)(simt_type(x)(x))
+def _natural(name: str, x: Any) -> Any:
+    if not is_number(x) or simt_type(x).kind in "fc":
+        raise KernelError(f"math.{name} takes integers")
+    current_trace().check(x >= 0, ValueError, f"math.{name} is not defined for ", x)
+    return simt_type(x)(x)
 
-    return lambda *operands: function(*(checked(x) for x in operands if x is not None))
+
+def _of_naturals(name: str, function: Function) -> Function:
+    return lambda *operands: function(*(as_int(_natural(name, x)) for x in operands))
 
 
 def _as_complex(function: np.ufunc) -> Function:
@@ -44,7 +46,8 @@ def _hypot(*sides: Any) -> Any:
 
 
 def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    current_trace().check((rel_tol >= 0) & (abs_tol >= 0), ValueError, "tolerances must be non-negative")
+    for tolerance in (rel_tol, abs_tol):
+        current_trace().check(flow.not_(tolerance < 0), ValueError, "tolerances must be non-negative")
     a, b = simt.float64(as_real(a)), simt.float64(as_real(b))
     gap, larger = abs(a - b), simt.maximum(abs(a), abs(b))
     return python_bool((a == b) | (larger < math.inf) & ((gap <= rel_tol * larger) | (gap <= abs_tol)))
@@ -58,8 +61,10 @@ def _ulp(x: Any) -> Any:
 
 def _isqrt(n: Any) -> Any:
     """A float's square root is off by at most one."""
-    n, root = simt.uint64(n), simt.uint64(simt.math.sqrt(n))
-    return python_int(root) - python_int(root * root > n) + python_int((root + 1) * (root + 1) <= n)
+    n = simt.uint64(_natural("isqrt", n))
+    root = simt.minimum(simt.uint64(simt.math.sqrt(n)), 2**32 - 1)
+    root -= simt.uint64(root * root > n)
+    return python_int(root) + python_int(n - root * root > 2 * root)
 
 
 def _gcd(a: Any, b: Any) -> Any:
@@ -101,9 +106,9 @@ AT_RUN_TIME: dict[Any, Function] = {
     math.dist: lambda p, q: _hypot(*(as_real(a) - as_real(b) for a, b in zip(p, q, strict=True))),
     math.isclose: _isclose,
     math.ulp: _of_reals(_ulp),
-    math.isqrt: _of_naturals("isqrt", _isqrt),
+    math.isqrt: _isqrt,
     math.factorial: _of_naturals("factorial", lambda n: _permutations(n, n)),
-    math.perm: _of_naturals("perm", lambda n, k=None: _permutations(n, n if k is None else k)),
+    math.perm: lambda n, k=None: _of_naturals("perm", _permutations)(n, n if k is None else k),
     math.comb: _of_naturals("comb", _combinations),
     math.ldexp: lambda x, n: as_python(np.ldexp)(as_real(x), n),
     math.gcd: _gcd,
