@@ -51,11 +51,14 @@ FLOATS = [
 ]
 ROOTS = [1, 2, 94906267, 2**31, math.isqrt(LARGEST)]
 PAIRS = list(itertools.product(range(13), repeat=2))
+SIGNED_PAIRS = [(a - 6, b - 6) for a, b in PAIRS]
 EDGES = {
     "isqrt": [(root * root + offset,) for root in ROOTS for offset in (-1, 0, 1)] + [(LARGEST,)],
     "factorial": [(n,) for n in range(21)],
     "perm": [*PAIRS, (20, 20), (LARGEST, 1), (3, LARGEST)],
     "comb": [*PAIRS, (66, 33), (2**32, 2), (LARGEST, LARGEST - 1), (3, LARGEST)],
+    "gcd": [*SIGNED_PAIRS, (-LARGEST - 1, 6), (LARGEST, 0)],
+    "lcm": [*SIGNED_PAIRS, (-LARGEST, 7), (2**32, 2**31 - 1)],
     "ulp": [(x,) for x in FLOATS],
     "isclose": list(itertools.product(FLOATS, repeat=2)),
     "remainder": [(x, y) for x in FLOATS for y in FLOATS if y and not math.isinf(x)],
@@ -75,6 +78,10 @@ def test_it_is_exact_at_the_edges(device, name):
         (lambda n: math.factorial(n), 21, OverflowError, "does not fit"),
         (lambda n: math.perm(n), LARGEST, OverflowError, "does not fit"),
         (lambda n: math.comb(n, 33), 67, OverflowError, "does not fit"),
+        (lambda n: math.lcm(n, n - 1), 2**40, OverflowError, "does not fit"),
+        (lambda n: math.gcd(n, 0), -LARGEST - 1, OverflowError, "cannot convert 9223372036854775808"),
+        (lambda n: math.gcd(n, 3), np.uint64(2**64 - 1), OverflowError, "cannot convert"),
+        (lambda n: math.gcd(n, 3), 6.5, ox.KernelError, "math.gcd takes integers"),
         (lambda n: math.comb(5, n), -1, ValueError, "math.comb is not defined for -1"),
         (lambda n: math.isqrt(n), -4, ValueError, "math.isqrt is not defined for -4"),
         (lambda n: math.isqrt(n), 4.0, ox.KernelError, "math.isqrt takes integers"),
@@ -129,3 +136,15 @@ def test_a_range_between_indices_takes_any_step(device, step):
     for size in (6, 12):
         count_turns(turns := ox.zeros(size, int), step)
         assert turns.tolist() == [len(range(i - 4, size - 9, step)) for i in range(size)]
+
+
+@pytest.mark.parametrize("size", [0, 1, 5])
+def test_an_array_is_walked_backwards(device, size):
+    @ox.kernel
+    def read_backwards(digits, number: ox.Disjoint):
+        i = ox.simt.index()
+        for digit in reversed(digits):
+            number[i] = 10 * number[i] + digit
+
+    read_backwards(ox.arange(1, size + 1), number := ox.zeros(1, int))
+    assert number.tolist() == [54321 % 10**size]

@@ -22,15 +22,23 @@ def _of_reals(function: Function) -> Function:
     return lambda *operands: function(*map(as_real, operands))
 
 
-def _natural(name: str, x: Any) -> Any:
+def _integer(name: str, x: Any) -> Any:
     if not is_number(x) or simt_type(x).kind in "fc":
         raise KernelError(f"math.{name} takes integers")
-    current_trace().check(x >= 0, ValueError, f"math.{name} is not defined for ", x)
     return simt_type(x)(x)
 
 
-def _of_naturals(name: str, function: Function) -> Function:
-    return lambda *operands: function(*(as_int(_natural(name, x)) for x in operands))
+def _natural(name: str, x: Any) -> Any:
+    x = _integer(name, x)
+    current_trace().check(x >= 0, ValueError, f"math.{name} is not defined for ", x)
+    return x
+
+
+def _of_integers(name: str, function: Function, checked: Function = _integer) -> Function:
+    return lambda *operands: function(*(as_int(checked(name, x)) for x in operands))
+
+
+_of_naturals = functools.partial(_of_integers, checked=_natural)
 
 
 def _as_complex(function: np.ufunc) -> Function:
@@ -68,7 +76,11 @@ def _isqrt(n: Any) -> Any:
 
 
 def _gcd(a: Any, b: Any) -> Any:
-    return python_int(ufunc(np.gcd, python_int(a), python_int(b)))
+    return as_int(simt.uint64(ufunc(np.gcd, a, b)))  # that of -2**63 and 0 does not fit
+
+
+def _lcm(a: Any, b: Any) -> Any:
+    return _product(abs(a) // simt.maximum(_gcd(a, b), 1), abs(b))
 
 
 def _product(a: Any, b: Any) -> Any:
@@ -111,8 +123,8 @@ AT_RUN_TIME: dict[Any, Function] = {
     math.perm: lambda n, k=None: _of_naturals("perm", _permutations)(n, n if k is None else k),
     math.comb: _of_naturals("comb", _combinations),
     math.ldexp: lambda x, n: as_python(np.ldexp)(as_real(x), n),
-    math.gcd: _gcd,
-    math.lcm: lambda a, b: ufunc(np.lcm, python_int(a), python_int(b)).astype(python_int),
+    math.gcd: _of_integers("gcd", _gcd),
+    math.lcm: _of_integers("lcm", _lcm),
     math.isnan: lambda x: python_bool(ufunc(np.isnan, x)),
     math.isinf: lambda x: python_bool(ufunc(np.isinf, x)),
     math.isfinite: lambda x: python_bool(ufunc(np.isfinite, x)),
