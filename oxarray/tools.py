@@ -14,6 +14,7 @@ from typing import Any, ParamSpec
 
 from oxarray.arrays.ndarray import ndarray
 from oxarray.base import activity, settings
+from oxarray.base.decorators import BlockOrDecorator
 from oxarray.codegen.kernel import map_leaves
 from oxarray.device.registry import get_device
 from oxarray.fusion import control, scheduler
@@ -55,12 +56,13 @@ def evaluate(*arrays: object) -> None:
     scheduler.evaluate(views)
 
 
-@contextmanager
-def options(**changes: Any) -> Iterator[None]:
+def options(**changes: Any) -> BlockOrDecorator:
     """Change options for this thread or asyncio task, until the `with` block ends.
 
     The process's defaults come from the environment: `OXARRAY_DEVICE`, `OXARRAY_FUSION` and so on. An
     operation uses the options that were in force when it was called, whenever it is evaluated.
+
+    As a decorator, it holds while the code of a function, a coroutine or a generator runs.
 
     Parameters
     ----------
@@ -94,6 +96,11 @@ def options(**changes: Any) -> Iterator[None]:
     >>> type(total)
     <class 'numpy.float64'>
     """
+    return BlockOrDecorator(lambda: _with_options(**changes))
+
+
+@contextmanager
+def _with_options(**changes: Any) -> Iterator[None]:
     if changes.get("device") is not None:
         changes["device"] = get_device(changes["device"])
     with settings.overridden(**changes):

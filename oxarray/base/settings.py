@@ -155,6 +155,12 @@ class Block:
             _refresh_all()
 
 
+def make_innermost(blocks: list[Block]) -> None:
+    """Those of them that are open here then override the others."""
+    if blocks:
+        _current.set(Scope(tuple(sorted(scope().blocks, key=blocks.__contains__))))
+
+
 def set_defaults(**changes: Any) -> None:
     """Change the options of every thread, where no open block sets them."""
     global _defaults

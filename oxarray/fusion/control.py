@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import overload
 
+from oxarray.base.decorators import BlockOrDecorator, Function
 from oxarray.base.settings import Block, scope
 from oxarray.device.registry import forget_gpus, started_devices
 from oxarray.fusion import families, issuing, placement, planner, scheduler
@@ -60,7 +61,11 @@ def wait() -> None:
         device.synchronize()
 
 
-def fuse(function: Callable[..., Any] | None = None) -> Any:
+@overload
+def fuse(function: None = None) -> BlockOrDecorator: ...
+@overload
+def fuse(function: Function) -> Function: ...
+def fuse(function: Function | None = None) -> BlockOrDecorator | Function:
     """Fuse operations on memory shared with another library, which promises not to write to it meanwhile.
 
     Works as a decorator too. Whatever reads such memory is launched when the block ends.
@@ -74,7 +79,8 @@ def fuse(function: Callable[..., Any] | None = None) -> Any:
     >>> result.tolist()
     [1.0, 3.0, 5.0]
     """
-    return _fusing() if function is None else _fusing()(function)
+    block = BlockOrDecorator(_fusing)
+    return block if function is None else block(function)
 
 
 @contextmanager
