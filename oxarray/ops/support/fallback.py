@@ -168,6 +168,9 @@ class RoundTrip:
             self._cross(device, not transfer.keeps_on_host(result.size, device))
         return primitives.upload(result, device)
 
+    def all_to_device(self, result: Any) -> Any:
+        return mapped(self.to_device, result)
+
     def is_view_of_a_copy(self, result: Any) -> bool:
         """As a masked array or a matrix may be, which no array of ours can stand for."""
         if isinstance(result, ctypes.Array):
@@ -186,7 +189,7 @@ class RoundTrip:
                 args[0] if args else next(kwargs[k] for k in ("a", "arr", "dst", "x") if k in kwargs)
             )
         mapped(self.note_written, kwargs.get("out"))
-        result = mapped(self.to_device, result)
+        result = self.all_to_device(result)
         if HostMemory.is_lent and not self.written and self.is_view_of_a_copy(result):
             result = function(*mapped(_lent, tuple(args)), **mapped(_lent, kwargs))
         for array, host in self.written.values():

@@ -1,4 +1,4 @@
-"""Where a filter's taps lie, and the dtypes that it computes in."""
+"""Where a filter's taps lie, and how its results are converted."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def taps_of(
 
 def line_of(size: int, origin: int, axis: int, rank: int, mirrors: bool = False) -> np.ndarray:
     require(size >= 1 and -rank <= axis < rank, "the size or the axis is out of range")
-    return taps_of(np.ones(size, bool), [origin], [axis], rank, mirrors)
+    return taps_of(np.ones(operator.index(size), bool), [origin], [operator.index(axis)], rank, mirrors)
 
 
 def stored_as(values: ndarray, dtype: np.dtype) -> ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -305,12 +306,14 @@ def uniform_filter(
 
 def _edges(input: ArrayLike, axis: int, output: Output, mode: Modes, cval: float, middle: float) -> ndarray:
     image, dtype = _start(input, output)
-    (axis,), modes = as_axes(axis, image.ndim), for_each(mode, image.ndim)
-    result = _along(image, np.array([-1.0, 0, 1]), axis, dtype, modes[axis], cval)
+    (axis,), modes = as_axes(operator.index(axis), image.ndim), for_each(mode, image.ndim)
+    # SciPy's booleans are bytes, which keep a difference's sign from one pass to the next.
+    between = np.dtype(np.uint8) if dtype == dtypes.BOOL else dtype
+    result = _along(image, np.array([-1.0, 0, 1]), axis, between, modes[axis], cval)
     for other in range(image.ndim):
         if other != axis:
-            result = _along(result, np.array([1, middle, 1]), other, dtype, modes[other], cval)
-    return delivered(result, output)
+            result = _along(result, np.array([1, middle, 1]), other, between, modes[other], cval)
+    return delivered(primitives.converted(result, dtype), output)
 
 
 @_filter

@@ -24,7 +24,7 @@ from oxarray.scipy.ndimage.arguments import (
     require,
 )
 from oxarray.scipy.ndimage.footprints import line_of, stored_as, taps_of
-from oxarray.scipy.ndimage.stencils import Window, as_mode, filtered
+from oxarray.scipy.ndimage.stencils import Window, as_mode, check_fill, filtered
 from oxarray.scipy.support.routing import device_version
 
 PerAxis: TypeAlias = int | Sequence[int]
@@ -42,6 +42,7 @@ def _own_dtype(image: ndarray) -> np.dtype:
 
 def _holding(image: ndarray, window: Window) -> np.dtype:
     """A dtype for the image's elements and the fill value."""
+    check_fill(window, image.dtype)
     with np.errstate(all="ignore"):
         fits = window.mode != "constant" or np.asarray(window.fill).astype(_own_dtype(image)) == window.fill
     return _own_dtype(image) if fits else dtypes.FLOAT64

@@ -38,6 +38,12 @@ def as_mode(mode: object) -> str:
     return str(mode)
 
 
+def check_fill(window: Window, dtype: np.dtype) -> None:
+    fill = np.asarray(window.fill)
+    is_number = not fill.ndim and fill.dtype.kind in "biuf" + dtype.kind
+    require(is_number, "cval is not a number of the right kind")
+
+
 def _scalar(value: Any, dtype: np.dtype) -> bytes:
     with np.errstate(all="ignore"):
         return np.asarray(value).astype(dtype).tobytes()
@@ -76,6 +82,7 @@ def filtered(
     gives: np.dtype,
 ) -> ndarray:
     """One of `kernels.scalars.stencils.FOLDS`, of the window's elements converted to `takes`."""
+    check_fill(window, takes)
     taps, shape = window.taps, window.shape or image.shape
     if image.strides[-1] != image.itemsize or not addressing.is_addressable(image):
         image = image.copy()  # so that neighbouring threads load neighbouring elements

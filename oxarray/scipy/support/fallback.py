@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
@@ -67,6 +68,10 @@ class _Trip(RoundTrip):
             result.update(mapped(self.to_device, dict(result)))
         return super().to_device(result)
 
+    def all_to_device(self, result: Any) -> Any:
+        """A result such as `stats.pearsonr`'s is more than its tuple, and its methods need NumPy's arrays."""
+        return result if hasattr(result, "_extra_fields") else super().all_to_device(result)
+
     def _converting(self, callback: Callable[..., Any]) -> Callable[..., Any]:
         """It gets our arrays, and SciPy gets NumPy's. One that returns None may fill its arguments."""
 
@@ -90,12 +95,21 @@ class _Trip(RoundTrip):
         return call
 
 
+def _outputs(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> list[ndarray]:
+    """Our arrays that the function may fill and not return."""
+    given = [kwargs.get("output")]
+    if name.startswith("scipy.ndimage.distance_transform_"):
+        named = dict(zip(inspect.signature(function).parameters, args)) | kwargs
+        given = [named.get("distances"), named.get("indices")]
+    return [x for x in given if isinstance(x, ndarray)]
+
+
 def in_scipy(name: str, function: Any, args: Any, kwargs: dict[str, Any], cause: str = "") -> Any:
     trip = _Trip(name, None, cause)
     try:
-        if isinstance(kwargs.get("output"), ndarray):  # which some functions fill and do not return
-            trip.to_host(kwargs["output"])
-            trip.note_written(kwargs["output"])
+        for output in _outputs(name, function, args, kwargs):
+            trip.to_host(output)
+            trip.note_written(output)
         return trip.call(function, args, kwargs)
     except FallbackError:
         if cause and trip.has_moved:  # a bad argument should get SciPy's error
