@@ -68,7 +68,7 @@ def main() -> int:
     side, steps, batch, width = (96, 20, 16, 32) if parser.parse_args().small else (2048, 120, 4096, 2048)
 
     device = oxarray.empty(0).device
-    print(f"oxarray runs on {device} ({getattr(device, 'model', 'no GPU in use')}).")
+    print(f"oxarray runs on {device} ({device.model}).")
     print("It runs each program twice. The first run also compiles kernels, or loads them from the disk.")
     print("Times include copying the result to the host, but not making the network's weights and inputs.")
     programs = {

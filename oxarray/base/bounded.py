@@ -18,7 +18,7 @@ def remember(cache: dict[Key, Item], key: Key, item: Item, capacity: int) -> Ite
 
 
 def is_worth_keeping(count: int) -> bool:
-    """For the `count`-th item that is cheap to make again. Keeping them all costs more, if none recurs."""
+    """Whether to cache the `count`-th item that is cheap to make again. Of many, only some repay storing."""
     return count < 2048 or not count & 7
 
 

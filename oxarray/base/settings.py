@@ -84,7 +84,8 @@ def _from_environment() -> Options:
 
 _defaults = _from_environment()
 
-# Not empty while any scope has options that the host's shortcuts must heed. That is quicker to test.
+# The ids of the scopes whose `placement` or `scalars` is not the default. While it is empty, the hot path
+# need not look up the options.
 unusual: set[int] = set()
 
 

@@ -23,7 +23,7 @@ _OPERATIONS_PER_KERNEL = 64
 _LARGE_BYTES = 64 << 20  # temporaries of this size may not even fit
 _KERNELS_ON_TRUST = 8  # or more, for a program with more kinds of statement
 _PLAN_IN_KERNELS = 0.125  # what a window costs whose kernels exist already
-_LONG, _MONOTONY = 192, 24  # operations in a window; and for each distinct one, with its operands'
+_LONG, _MONOTONY = 192, 24  # operations in a window; and repeats of each distinct operation
 
 epoch = 0  # counts the times that everything was evaluated
 

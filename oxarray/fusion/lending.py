@@ -218,9 +218,8 @@ def borrow(host: np.ndarray, device: Device) -> View | None:
         view._offset, view._writeable = address_of(host) - address_of(root), host.flags.writeable
         if host is root:
             lease.whole = ref(view)
-        if (
-            host is not root or type(root.base) is bytes
-        ):  # a read-only base keeps it from being made writeable
+        # A read-only base keeps it from being made writeable.
+        if host is not root or type(root.base) is bytes:
             view._base = make_view(classes.array, storage, storage.layout)
             view._base._writeable = root.flags.writeable
     return view

@@ -11,7 +11,7 @@ from oxarray.base.dtypes import FLOAT32, FLOAT64
 from oxarray.base.layout import Shape
 from oxarray.base.typing import ArrayLike, DTypeLike
 from oxarray.ops.creation import from_shape
-from oxarray.ops.support.arguments import as_shape, check_writeable, device_of
+from oxarray.ops.support.arguments import as_shape, check_writeable, device_of, on_host
 from oxarray.random import sampling
 from oxarray.random.sampling import INT64, UINT64, Array, Out, Rng, Sample, Size, distribution
 
@@ -78,9 +78,7 @@ def standard_gamma(
     host: Rng, shape: ArrayLike, size: Size = None, dtype: DTypeLike = np.float64, out: Out = None
 ) -> Sample:
     if size is None and out is None and sampling.are_scalars([shape]):
-        return host.standard_gamma(
-            sampling.on_host(shape), **({} if dtype is np.float64 else {"dtype": dtype})
-        )
+        return host.standard_gamma(on_host(shape), **({} if dtype is np.float64 else {"dtype": dtype}))
     dtype, shape = _float_dtype(dtype, "standard_gamma"), sampling.as_parameter(shape)
     sampling.check_values(sampling.validator(host).standard_gamma, _last_not_negative, [shape])
     size = _shape_with_out(size, dtype, out, [shape.shape])
@@ -219,7 +217,7 @@ def bounded(
 ) -> Sample:
     """`integers`, or the legacy `randint`, which takes no endpoint."""
     if size is None and sampling.are_scalars((low,) if high is None else (low, high)):
-        return getattr(host, name)(sampling.on_host(low), sampling.on_host(high), None, dtype, **endpoint)
+        return getattr(host, name)(on_host(low), on_host(high), None, dtype, **endpoint)
     method, is_closed = getattr(sampling.validator(host), name), bool(endpoint.get("endpoint"))
     dtype = method(1, None, 0, dtype).dtype
     least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -21,12 +21,12 @@ from oxarray.fusion.issuing import current_capture, refuse_in_capture
 from oxarray.kernels.scalars.table import OTHERS
 from oxarray.ops.io import pickling
 from oxarray.ops.support import primitives
-from oxarray.ops.support.arguments import device_of
+from oxarray.ops.support.arguments import device_of, on_host
 from oxarray.ops.support.docstrings import documented
 from oxarray.ops.support.fallback import fallback, with_holders_opened
 from oxarray.random import distributions, legacy, multivariate, selections
 from oxarray.random.differences import differences
-from oxarray.random.sampling import INT64, UINT64, Rng, is_host_library, on_host
+from oxarray.random.sampling import INT64, UINT64, Rng, is_host_library
 from oxarray.random.shortcuts import Shortcut
 
 _NUMPY_SOURCES = (np.random.BitGenerator, np.random.Generator, np.random.RandomState)

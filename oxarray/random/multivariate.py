@@ -17,10 +17,10 @@ from oxarray.ops.creation.from_data import as_array
 from oxarray.ops.indexing.where import where as where_on_device
 from oxarray.ops.manipulation import dimensions, joining
 from oxarray.ops.support import primitives
-from oxarray.ops.support.arguments import as_shape, device_of, warn
+from oxarray.ops.support.arguments import as_shape, device_of, on_host, warn
 from oxarray.ops.ufuncs.catalogue import maximum
 from oxarray.random import sampling
-from oxarray.random.sampling import INT64, Array, Rng, Size, draw, on_host, placed, validator
+from oxarray.random.sampling import INT64, Array, Rng, Size, draw, placed, validator
 
 _MAX_UNROLLED = 8  # dimensions. More take a matrix product, whose last bits depend on the device.
 array, asarray, zeros = placed(from_data.array), placed(from_data.asarray), placed(from_shape.zeros)

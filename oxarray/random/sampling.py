@@ -28,7 +28,7 @@ from oxarray.fusion.issuing import current_capture
 from oxarray.fusion.recording import record
 from oxarray.fusion.storage import host_of, wrap
 from oxarray.ops.support import primitives
-from oxarray.ops.support.arguments import as_shape, check_cast, deliver, device_of
+from oxarray.ops.support.arguments import as_shape, check_cast, deliver, device_of, on_host
 from oxarray.random.interpreter import Interpreter
 from oxarray.random.translation import interpreter_for
 
@@ -77,10 +77,6 @@ def is_legacy(host: Rng) -> bool:
 def validator(host: Rng) -> Rng:
     """A scratch generator of the same class. It raises NumPy's errors without advancing the user's state."""
     return VALIDATORS[type(host)]
-
-
-def on_host(x: Any) -> Any:
-    return x._on_host() if isinstance(x, ndarray) else x
 
 
 def are_scalars(values: Sequence[ArrayLike]) -> bool:

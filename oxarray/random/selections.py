@@ -19,7 +19,7 @@ from oxarray.device.interface import Device
 from oxarray.ops.creation import from_data, from_shape
 from oxarray.ops.creation.from_data import as_array
 from oxarray.ops.indexing import addressing
-from oxarray.ops.support.arguments import as_shape, check_cast, check_writeable, device_of
+from oxarray.ops.support.arguments import as_shape, check_cast, check_writeable, device_of, on_host
 from oxarray.random import sampling
 from oxarray.random.sampling import (
     INT64,
@@ -31,7 +31,6 @@ from oxarray.random.sampling import (
     assign,
     delivered,
     draw,
-    on_host,
     placed,
 )
 

@@ -100,9 +100,8 @@ class _Rewriter(ast.NodeTransformer):
         if is_librarys or is_filled:
             prepared = hook_call(boundary.prepared, node, node.func, *node.args, keywords=node.keywords)
             call = ast.copy_location(ast.Call(prepared, [], []), node)
-            if (
-                isinstance(function, ast.Attribute) and function.end_lineno != node.lineno
-            ):  # as Python places it
+            # Python blames a method's call on the line of the method's name.
+            if isinstance(function, ast.Attribute) and function.end_lineno != node.lineno:
                 call.lineno = function.end_lineno or node.lineno
                 call.col_offset = (function.end_col_offset or 0) - len(function.attr)
             return self._adopted(call)

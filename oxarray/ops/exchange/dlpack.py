@@ -54,7 +54,7 @@ def _export(
         seen = layout.strided(host.shape, host.strides, array.dtype)
         return capsules.pack(capsules.Tensor(host.ctypes.data, seen, wanted, False, host), is_versioned, True)
     if is_copied:
-        array = _copy_of(array)
+        array = primitives.snapshot(array)
     export = transfer.Export(array)
     if isinstance(array.device, CudaDevice):
         array.device.open_to_peers()
@@ -90,10 +90,6 @@ def _unsupported_strides(seen: layout.Layout) -> str | None:
     return None
 
 
-def _copy_of(array: ndarray) -> ndarray:
-    return primitives.copied(array, layout.dense_like(array.shape, array.dtype, [array._layout]))
-
-
 @implements()
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> ndarray:
     """An array that shares the memory of another library's, or a copy if it must be or `copy` asks.
@@ -117,7 +113,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
         shared = adopted(tensor, home, is_ordered)
 
     if wanted is None or wanted is shared.device:
-        return _copy_of(shared) if copy else shared
+        return primitives.snapshot(shared) if copy else shared
     if not may_copy:
         raise BufferError(f"data on {shared.device} cannot be moved to {wanted} without a copy")
     return primitives.upload(np.asarray(shared), wanted)

@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from oxarray.arrays.ndarray import ndarray
 from oxarray.base.layout import Layout
+from oxarray.fusion import facts
 from oxarray.fusion.graph import Kind, Node, Slice, lock
 from oxarray.fusion.storage import host_of
 
 _MAX_DEPTH = 12  # of the pending expression that is followed
-_MAX_FACTS = 64
 
 
 class Bounds(NamedTuple):
@@ -51,8 +51,8 @@ def of(indices: ndarray) -> Bounds:
     seen = indices._layout
     with lock:
         node, host = indices._storage.node, host_of(indices)
-        if host is not None and seen.size and _key(seen, indices._offset) not in (node.facts or ()):
-            _remember(node, seen, indices._offset, of_host(np.asarray(host)))
+        if host is not None and seen.size and not facts.recall_at(node, seen, indices._offset, Bounds):
+            facts.remember_at(node, seen, indices._offset, Bounds, of_host(np.asarray(host)))
         return _of_view(node, seen, indices._offset, _MAX_DEPTH)
 
 
@@ -60,29 +60,18 @@ def remember(indices: ndarray, bounds: Bounds) -> None:
     """It is kept until the array is written."""
     seen = indices._layout
     with lock:
-        _remember(indices._storage.node, seen, indices._offset, bounds)
+        facts.remember_at(indices._storage.node, seen, indices._offset, Bounds, bounds)
 
 
 def remember_fit(indices: ndarray, length: int) -> None:
-    """They have been found valid as int64, as which the largest of uint64 are negative."""
+    """They were checked as int64, in which a uint64 of 2**63 or more is negative."""
     known = of(indices)
     low = -length if known.high >> 63 else max(known.low, -length)
     remember(indices, known._replace(low=low, high=min(known.high, length - 1)))
 
 
-def _key(seen: Layout, offset: int) -> Any:
-    return Bounds, (seen.dtype, seen.size) if seen.is_c_contiguous else seen, offset
-
-
-def _remember(node: Node, seen: Layout, offset: int, bounds: Bounds) -> None:
-    if not node.shares:  # or others could change it unseen
-        if node.facts is None or len(node.facts) >= _MAX_FACTS:
-            node.facts = {}
-        node.facts[_key(seen, offset)] = bounds
-
-
 def _of_view(node: Node, seen: Layout, offset: int, depth: int) -> Bounds:
-    if node.facts and (known := node.facts.get(_key(seen, offset))):
+    if known := facts.recall_at(node, seen, offset, Bounds):
         return known
     whole = node.layout
     if seen is not whole or offset:
@@ -93,7 +82,7 @@ def _of_view(node: Node, seen: Layout, offset: int, depth: int) -> Bounds:
     if node.buffer is not None or not depth:
         return _LIMITS[seen.dtype]
     known = _converted(_of_pending(node, depth - 1), seen.dtype)
-    _remember(node, seen, 0, known)
+    facts.remember_at(node, seen, 0, Bounds, known)
     return known
 
 

@@ -18,7 +18,7 @@ from oxarray.ops.indexing.assignment import assigned_value
 from oxarray.ops.indexing.taking import checked_along_axis, indices_in_range
 from oxarray.ops.manipulation.tiling import cycled
 from oxarray.ops.support import primitives
-from oxarray.ops.support.arguments import AnyArray, check_cast, check_writeable
+from oxarray.ops.support.arguments import AnyArray, check_cast, check_writeable, on_host
 from oxarray.ops.support.fallback import fallback
 
 
@@ -56,10 +56,6 @@ def put_along_axis(arr: AnyArray, indices: ArrayLike, values: ArrayLike, axis: A
         arr[*lines[:axis], indices, *lines[axis:]] = values
 
 
-def _on_host(*values: Any) -> list[Any]:
-    return [x._on_host() if isinstance(x, ndarray) else x for x in values]
-
-
 def _mask_and_values(name: str, a: ndarray, mask: Any, values: Any) -> tuple[ndarray, ndarray]:
     """A mask in the shape of `a`, and a vector in its dtype."""
     check_writeable(a, f"{name}: the destination")
@@ -77,7 +73,7 @@ def _mask_and_values(name: str, a: ndarray, mask: Any, values: Any) -> tuple[nda
 def putmask(a: AnyArray, /, mask: ArrayLike, values: ArrayLike) -> None:
     """Where the mask holds, write the value at the same position, the values being repeated as needed."""
     if isinstance(a, np.ndarray):
-        np.putmask(a, *_on_host(mask, values))
+        np.putmask(a, *map(on_host, (mask, values)))
         return
     mask, values = _mask_and_values("putmask", a, mask, values)
     if values.size:
@@ -89,7 +85,7 @@ def putmask(a: AnyArray, /, mask: ArrayLike, values: ArrayLike) -> None:
 def place(arr: AnyArray, mask: ArrayLike, vals: ArrayLike) -> None:
     """Where the mask holds, write the values one after another, repeated as needed."""
     if isinstance(arr, np.ndarray):
-        np.place(arr, *_on_host(mask, vals))
+        np.place(arr, *map(on_host, (mask, vals)))
         return
     is_alike = type(mask) is ndarray and (mask.shape, mask.dtype) == (arr.shape, dtypes.BOOL)
     if is_alike and (whole := masks.spread(mask, vals, is_dense=True)) is not None:  # type: ignore[arg-type]

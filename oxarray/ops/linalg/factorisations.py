@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from typing import Any, Literal, overload
 
 from numpy.linalg import LinAlgError
-from numpy.linalg._linalg import EighResult, QRResult, SlogdetResult, SVDResult
 
 from oxarray.arrays.ndarray import ndarray
-from oxarray.base import dtypes, layout
+from oxarray.base import dtypes
 from oxarray.base.typing import ArrayLike
 from oxarray.ops.creation.from_data import as_array
 from oxarray.ops.creation.matrices import triu
@@ -20,11 +19,13 @@ from oxarray.ops.linalg import solver_calls
 from oxarray.ops.linalg.matrix_stacks import (
     as_matrices,
     as_squares,
+    for_each_system,
     in_double,
     result_dtype,
     stacked,
     unstacked,
 )
+from oxarray.ops.linalg.results import EighResult, QRResult, SlogdetResult, SVDResult
 from oxarray.ops.linalg.routing import factorising
 from oxarray.ops.sorting.sort import sort
 from oxarray.ops.support import primitives
@@ -47,18 +48,9 @@ def solve(a: ArrayLike, b: ArrayLike) -> ndarray:
     """The `x` for which `a @ x` is `b`. `b` is one vector, or else matrices."""
     a, b = as_squares(a, [b]), as_array(b, [a])
     dtype, n = result_dtype(a, b), a.shape[-1]
-    sides = b[:, None] if b.ndim == 1 else b
-    if sides.ndim < 2 or sides.shape[-2] != n:
+    if not b.ndim or b.shape[0 if b.ndim == 1 else -2] != n:
         raise ValueError(f"solve: b must have {n} rows as a does, but its shape is {b.shape}")
-    batch = layout.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
-    count, columns = math.prod(batch), sides.shape[-1]
-    sides = stacked(sides, dtype, batch)
-    if count > 1 and a.size == n * n:  # one factorisation serves the columns of every `b`
-        x = _solved("solve", stacked(a, dtype), sides.mT.reshape(1, count * columns, n).mT)
-        x = x.mT.reshape(count, columns, n).mT
-    else:
-        x = _solved("solve", stacked(a, dtype, batch), sides)
-    return unstacked(x[:, :, 0] if b.ndim == 1 else x, batch)
+    return for_each_system(functools.partial(_solved, "solve"), a, b, dtype)
 
 
 @factorising
@@ -82,7 +74,7 @@ def _signs_and_logarithms(name: str, a: ndarray) -> tuple[ndarray, ndarray]:
 
 
 @factorising
-def slogdet(a: ArrayLike) -> Any:
+def slogdet(a: ArrayLike) -> SlogdetResult[ndarray]:
     """The sign of each determinant, and the logarithm of its size."""
     a = as_squares(a)
     signs, logarithms = _signs_and_logarithms("slogdet", a)
@@ -110,8 +102,16 @@ def cholesky(a: ArrayLike, /, *, upper: bool = False) -> ndarray:
     return unstacked(factors, a.shape[:-2])
 
 
+@overload
+def qr(a: ArrayLike, mode: Literal["reduced", "complete"] = "reduced") -> QRResult[ndarray]: ...
+@overload
+def qr(a: ArrayLike, mode: Literal["r"]) -> ndarray: ...
+@overload
+def qr(a: ArrayLike, mode: Literal["raw"]) -> tuple[ndarray, ndarray]: ...
+@overload
+def qr(a: ArrayLike, mode: str) -> Any: ...
 @factorising
-def qr(a: ArrayLike, mode: str = "reduced") -> Any:
+def qr(a: ArrayLike, mode: str = "reduced") -> QRResult[ndarray] | tuple[ndarray, ndarray] | ndarray:
     """Each matrix as orthonormal columns times an upper triangle."""
     if mode in _DEPRECATED_QR_MODES:
         warn(f"the mode {mode!r} of qr is deprecated", DeprecationWarning)
@@ -132,7 +132,7 @@ def qr(a: ArrayLike, mode: str = "reduced") -> Any:
     return QRResult(unstacked(solver_calls.expand_reflectors(packed, scales, inner), batch), r)
 
 
-def _eigh(a: Any, triangle: str, has_vectors: bool) -> Any:
+def _eigh(a: ArrayLike, triangle: str, has_vectors: bool) -> Any:
     if triangle.upper() not in ("L", "U"):
         raise ValueError("UPLO argument must be 'L' or 'U'")
     a = as_squares(a)
@@ -145,7 +145,7 @@ def _eigh(a: Any, triangle: str, has_vectors: bool) -> Any:
 
 
 @factorising
-def eigh(a: ArrayLike, UPLO: str = "L") -> Any:
+def eigh(a: ArrayLike, UPLO: str = "L") -> EighResult[ndarray]:
     """The ascending eigenvalues and the eigenvectors of each Hermitian matrix, read from one triangle."""
     return _eigh(a, UPLO, has_vectors=True)
 
@@ -156,18 +156,32 @@ def eigvalsh(a: ArrayLike, UPLO: str = "L") -> ndarray:
     return _eigh(a, UPLO, has_vectors=False)
 
 
-def _hermitian_svd(a: Any, has_vectors: bool) -> Any:
+def _hermitian_svd(a: ArrayLike, has_vectors: bool) -> SVDResult[ndarray] | ndarray:
     if not has_vectors:
         return sort(abs(eigvalsh(a)))[..., ::-1]
     values, vectors = eigh(a)
     order = abs(values).argsort()[..., ::-1]
     values = take_along_axis(values, order, -1)
-    u: Any = take_along_axis(vectors, order[..., None, :], -1)
+    u = take_along_axis(vectors, order[..., None, :], -1)
     return SVDResult(u, abs(values), where(values[..., None] < 0, -u.mT, u.mT).conj())
 
 
+@overload
+def svd(
+    a: ArrayLike, full_matrices: bool = True, compute_uv: Literal[True] = True, hermitian: bool = False
+) -> SVDResult[ndarray]: ...
+@overload
+def svd(
+    a: ArrayLike, full_matrices: bool = True, *, compute_uv: Literal[False], hermitian: bool = False
+) -> ndarray: ...
+@overload
+def svd(
+    a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any: ...
 @factorising
-def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+def svd(
+    a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> SVDResult[ndarray] | ndarray:
     """Each matrix as `U * S @ Vh`, with the singular values `S` descending."""
     if hermitian:
         return _hermitian_svd(a, compute_uv)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -59,3 +59,19 @@ def unstacked(stack: ndarray, batch: Shape, dtype: np.dtype | None = None) -> An
     if stack._layout is dense and stack._base is None:
         return as_result(stack)
     return as_result(primitives.copied(stack if len(batch) == 1 else stack.reshape(dense.shape), dense))
+
+
+def for_each_system(
+    solved: Callable[[ndarray, ndarray], ndarray], a: ndarray, b: ndarray, dtype: np.dtype
+) -> ndarray:
+    """`solved` takes a stack of matrices and one of right-hand sides. `b` is one vector, or else matrices."""
+    sides, n = b[:, None] if b.ndim == 1 else b, a.shape[-1]
+    batch = layout.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
+    count, columns = math.prod(batch), sides.shape[-1]
+    sides = stacked(sides, dtype, batch)
+    if count > 1 and a.size == n * n:  # one factorisation serves the columns of every `b`
+        x = solved(stacked(a, dtype), sides.mT.reshape(1, count * columns, n).mT)
+        x = x.mT.reshape(count, columns, n).mT
+    else:
+        x = solved(stacked(a, dtype, batch), sides)
+    return unstacked(x[:, :, 0] if b.ndim == 1 else x, batch)

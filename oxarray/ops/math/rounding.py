@@ -10,7 +10,7 @@ import numpy as np
 
 from oxarray.arrays.dispatch import cached, implements
 from oxarray.arrays.ndarray import ndarray
-from oxarray.base import dtypes, layout
+from oxarray.base import dtypes
 from oxarray.base.typing import ArrayLike
 from oxarray.ops.creation.from_data import as_array
 from oxarray.ops.support import primitives
@@ -37,7 +37,7 @@ def round(a: ArrayLike, decimals: SupportsIndex = 0, out: Out = None) -> ndarray
         parts = [as_array(round(part, decimals), [a]) for part in (a.real, a.imag)]
         result = primitives.applied("complex", parts, [parts[0].dtype] * 2, a.dtype)
     elif a.dtype.kind in "iu" and decimals >= 0:
-        result = primitives.copied(a, layout.dense_like(a.shape, a.dtype, [a._layout]))
+        result = primitives.snapshot(a)
     elif decimals == 0:
         result = rint(a, out=...)
     elif a.dtype == dtypes.BOOL:

@@ -206,6 +206,11 @@ def first_array_in(items: object) -> ndarray | None:
     return None
 
 
+def on_host(x: Any) -> Any:
+    """NumPy's array or scalar for one of ours. Anything else is returned as it is."""
+    return x._on_host() if isinstance(x, ndarray) else x
+
+
 def without_data(x: Any) -> Any:
     """`x`, with each of our arrays replaced by a NumPy array of its shape and dtype that takes no memory."""
     if isinstance(x, ndarray):

@@ -17,13 +17,14 @@ from oxarray.arrays.host_values import known_value
 from oxarray.arrays.ndarray import ndarray, view_of
 from oxarray.arrays.scalar import scalar
 from oxarray.base import activity, dtypes, layout
+from oxarray.base.host_array import address_of
 from oxarray.base.settings import scope
 from oxarray.device.cuda import driver
 from oxarray.device.interface import Device
 from oxarray.device.registry import get_device
 from oxarray.fusion import lending, transfer
 from oxarray.ops.support import holders, primitives
-from oxarray.ops.support.arguments import PYTHON_SCALARS, warn
+from oxarray.ops.support.arguments import PYTHON_SCALARS, on_host, warn
 
 
 class FallbackError(RuntimeError):
@@ -95,10 +96,6 @@ def _missing_extra(name: str) -> str | None:
     return None
 
 
-def _address(host: np.ndarray) -> int:
-    return int(host.__array_interface__["data"][0])
-
-
 class RoundTrip:
     """The arrays of one call, on their way to the host and back."""
 
@@ -162,7 +159,7 @@ class RoundTrip:
         for array, host in self.copies.values():
             if result.dtype.isnative and np.may_share_memory(result, host):  # NumPy made a view, so we do
                 seen = layout.strided(result.shape, result.strides, dtypes.device_dtype(result.dtype))
-                return view_of(array, seen, _address(result) - _address(host), result.flags.writeable)
+                return view_of(array, seen, address_of(result) - address_of(host), result.flags.writeable)
         device = get_device(self.device or self.destination)
         if not self.has_moved:
             self._cross(device, not transfer.keeps_on_host(result.size, device))
@@ -270,7 +267,7 @@ def left_to_numpy(function: Callable[..., Any], args: Any, kwargs: dict[str, Any
 
 def with_host_copies(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """A call whose purpose is to read values on the host, as printing's is. That is no fallback."""
-    args, kwargs = mapped(lambda x: x._on_host() if isinstance(x, ndarray) else x, (args, kwargs))
+    args, kwargs = mapped(on_host, (args, kwargs))
     try:
         return function(*args, **kwargs)
     except ValueError as error:

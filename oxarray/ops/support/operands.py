@@ -14,9 +14,8 @@ from oxarray.fusion import facts
 from oxarray.ops.support import primitives
 
 _MAX_BYTES = 4 << 20
-_SHORT_BYTES = (
-    1 << 15
-)  # these are found by their contents, since they are often made anew, and the rest by address
+# Operands up to this size are found by their contents, since they are often made anew; others by address.
+_SHORT_BYTES = 1 << 15
 
 # None stands for one that has come only once.
 _short: BoundedCache[Any, tuple[bytes, ndarray] | None] = BoundedCache(64)

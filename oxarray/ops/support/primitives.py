@@ -55,6 +55,11 @@ def copied(array: ndarray, dense: Layout) -> ndarray:
     return record(ndarray, copy_of(array.dtype), dense, (array,))
 
 
+def snapshot(array: ndarray) -> ndarray:
+    """A copy with its axes in the same order in memory."""
+    return copied(array, layout.dense_like(array.shape, array.dtype, [array._layout]))
+
+
 def rolled(array: ndarray, axis: int, shift: int, dense: Layout) -> ndarray:
     """`shift` is positive, and less than the axis's length."""
     return record(ndarray, operation(Kind.ROLL, (array.dtype,), axes=(axis,)), dense, (array,), None, shift)

@@ -20,6 +20,7 @@ from oxarray.base import dtypes
 from oxarray.base.settings import overridden, state
 from oxarray.base.traps import trap, trapping
 from oxarray.fusion.placement import SMALL, is_placed
+from oxarray.ops.support.arguments import on_host
 
 _DIVISIONS = ("floor_divide", "remainder", "fmod", "divmod", "reciprocal")
 _NEVER_UNDERFLOW = ("add", "subtract", "where", "remainder", "fmod", "floor", "ceil", "trunc", "rint")
@@ -40,10 +41,6 @@ def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
     if type(value) is dict:
         return {name: _mapped(function, item) for name, item in value.items()}
     return function(value) if isinstance(value, (ndarray, np.ndarray)) else value
-
-
-def _on_host(array: Any) -> Any:
-    return array._on_host() if isinstance(array, ndarray) else array
 
 
 def _is_inexact(value: Any) -> bool:
@@ -69,7 +66,7 @@ class _Trap:
             before = _mapped(lambda x: x.copy("K") if x.ndim or type(x) is ndarray else x, (args, kwargs))
             result = function(*args, **kwargs)
             if all(x.size <= SMALL for x in arrays) or self._is_suspect(host, before[0], result):
-                _repeat_in_numpy(host.function, *_mapped(_on_host, before))
+                _repeat_in_numpy(host.function, *_mapped(on_host, before))
             return result
         finally:
             trap.reset(token)

@@ -45,7 +45,10 @@ def _eigh(
 ) -> Any:
     for_subsets, others = (("evr", "evx"), ("ev", "evd")) if b is None else (("gvx",), ("gv", "gvd"))
     is_partial = by_index is not None or by_value is not None
-    require(driver in (None, *for_subsets) or (driver in others and not is_partial), "the driver is unfit")
+    require(
+        driver in (None, *for_subsets) or (driver in others and not is_partial),
+        "the driver does not solve this problem",
+    )
     require(by_index is None or by_value is None, "both subsets are given")
     if b is None:
         (a,) = as_squares(a, check_finite=check_finite)

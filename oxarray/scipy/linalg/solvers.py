@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +17,7 @@ from oxarray.ops.creation.from_shape import eye
 from oxarray.ops.creation.matrices import tri, tril, triu
 from oxarray.ops.indexing.where import where
 from oxarray.ops.linalg import factorisations, solver_calls
-from oxarray.ops.linalg.matrix_stacks import stacked, unstacked
+from oxarray.ops.linalg.matrix_stacks import for_each_system, stacked
 from oxarray.ops.support import primitives
 from oxarray.scipy.linalg.arguments import as_squares, factorising, refuse_non_finite
 from oxarray.scipy.linalg.decompositions import cholesky_factors
@@ -36,25 +35,16 @@ def _as_sides(a: ndarray, b: ndarray) -> ndarray:
     return sides
 
 
-def for_each_system(solved: Callable[[ndarray, ndarray], ndarray], a: ndarray, b: ndarray) -> ndarray:
-    """`solved` takes a stack of matrices and one of right-hand sides. `b` is one vector, or else matrices."""
-    sides, n = _as_sides(a, b), a.shape[-1]
-    batch = layout.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
-    count, columns = math.prod(batch), sides.shape[-1]
-    sides = stacked(sides, a.dtype, batch)
-    if count > 1 and a.size == n * n:  # one call serves the columns of every `b`
-        x = solved(stacked(a, a.dtype), sides.mT.reshape(1, count * columns, n).mT)
-        x = x.mT.reshape(count, columns, n).mT
-    else:
-        x = solved(stacked(a, a.dtype, batch), sides)
-    return unstacked(x[:, :, 0] if b.ndim == 1 else x, batch)
+def _for_each(solved: Callable[[ndarray, ndarray], ndarray], a: ndarray, b: ndarray) -> ndarray:
+    _as_sides(a, b)
+    return for_each_system(solved, a, b, a.dtype)
 
 
 def by_triangle(a: ndarray, b: ndarray, is_upper: bool, is_unit: bool = False) -> ndarray:
     solved = functools.partial(
         solver_calls.triangular, "solve_triangular", is_upper=is_upper, is_unit=is_unit
     )
-    return for_each_system(solved, a, b)
+    return _for_each(solved, a, b)
 
 
 def _by_cholesky(c: ndarray, b: ndarray, is_upper: bool) -> ndarray:
@@ -62,7 +52,7 @@ def _by_cholesky(c: ndarray, b: ndarray, is_upper: bool) -> ndarray:
         halfway = solver_calls.triangular("cho_solve", lower, sides, False)
         return solver_calls.triangular("cho_solve", lower.mT.conj(), halfway, True)
 
-    return for_each_system(solved, c.mT.conj() if is_upper else c, b)
+    return _for_each(solved, c.mT.conj() if is_upper else c, b)
 
 
 def _refuse_zero_diagonal(a: ndarray) -> None:
@@ -188,4 +178,4 @@ def lu_solve(
         how = int(trans) if stack.dtype.kind == "c" else min(int(trans), 1)
         return solver_calls.substitute("lu_solve", stack, rows, sides, how)
 
-    return for_each_system(solved, factors, b)
+    return _for_each(solved, factors, b)

@@ -62,7 +62,10 @@ def _repeated(
     origin: PerAxis,
     axes: Axes,
 ) -> ndarray:
-    require(hasattr(iterations, "__index__") and hasattr(border, "__index__"), "a count is no integer")
+    require(
+        hasattr(iterations, "__index__") and hasattr(border, "__index__"),
+        "iterations or border_value is not an integer",
+    )
     axes, iterations = as_axes(axes, image.ndim), operator.index(iterations)
     taps = taps_of(_as_structure(structure, len(axes)), origin, axes, image.ndim, mirrors=not erodes)
     mask = None if mask is None else _as_booleans(as_input(mask, [image]))

@@ -75,13 +75,13 @@ def _difference(a: ndarray, b: ndarray, dtype: np.dtype) -> ndarray:
 
 @_morphology
 def grey_erosion(image: ndarray, by: _Operators) -> ndarray:
-    """The least of each window, less the structure."""
+    """The minimum over each window of the input minus the structure."""
     return by.eroded(image, by.last)
 
 
 @_morphology
 def grey_dilation(image: ndarray, by: _Operators) -> ndarray:
-    """The greatest of each mirrored window, plus the structure."""
+    """The maximum over each mirrored window of the input plus the structure."""
     return by.dilated(image, by.last)
 
 

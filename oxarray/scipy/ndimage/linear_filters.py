@@ -198,7 +198,7 @@ def _blurred(
     radius: Any,
 ) -> ndarray:
     radius = int(truncate * float(sigma) + 0.5) if radius is None else radius
-    require(isinstance(radius, (int, np.integer)) and radius >= 0, "the radius is no natural number")
+    require(isinstance(radius, (int, np.integer)) and radius >= 0, "the radius is not a non-negative integer")
     require(order >= 0 and sigma, "the order is negative, or sigma is zero")
     return _along(image, _gaussian(float(sigma), order, radius), axis, dtype, mode, cval, 0, True)
 

@@ -100,9 +100,8 @@ def _convolved(a: Operand, b: Operand, mode: str, method: str) -> ndarray:
     dtype, block = _result_dtype(a, b), _block(a.shape, b.shape, mode, range(a.ndim))
     if method == "fft" or (method == "auto" and _takes_fft(a, b, mode, dtype)):
         result = _by_fft(a, b, mode, range(a.ndim))
-        if (
-            dtype.kind in "iu" and result.dtype.kind == "f"
-        ):  # too large a sum then wraps, as a direct one does
+        if dtype.kind in "iu" and result.dtype.kind == "f":
+            # By way of int64, too large a sum wraps, as a direct one does.
             result = primitives.converted(rint(result), dtypes.INTP)
     else:
         a, b = (a, b) if a.size >= b.size else (b, a)

@@ -17,7 +17,7 @@ from oxarray.ops.ufuncs.catalogue import multiply
 from oxarray.scipy.ndimage import stencils
 from oxarray.scipy.ndimage.arguments import on_host
 
-_MAX_TAPS = 1024  # for one thread. The terms of a longer sum are shared out, and its weights stay put.
+_MAX_TAPS = 1024  # for one thread; a longer sum is a reduction, whose weights stay on the device
 
 
 class Block(NamedTuple):
