@@ -30,6 +30,7 @@ _PACKAGE = Path(ox.__file__).parent
 _DEPENDENCIES = ("numpy", "llvmlite", "ml_dtypes", "cuda-bindings")
 _EXTRAS = {
     "nvmath": ("nvmath-python", "factorisations and FFTs on a GPU"),
+    "scipy": ("scipy", "`oxarray.scipy`"),
     "dask": ("distributed", "Dask clusters"),
     "plot": ("matplotlib", "the plots of `oxarray bench`"),
 }
