@@ -9,6 +9,7 @@ import inspect
 import re
 import sys
 from pathlib import Path
+from typing import get_overloads
 
 import numpy as np
 
@@ -28,8 +29,9 @@ NOT_IN_EVERY_NUMPY = {"complex256", "float128", "in1d", "row_stack", "trapz"}
 RESULTS = {
     **dict.fromkeys(["common_type", "einsum_path", "fromfunction", "gradient", "load", "seterr"], "Any"),
     **dict.fromkeys(["atleast_1d", "atleast_2d", "atleast_3d", "trim_zeros"], "Any"),
-    **dict.fromkeys(["linalg.eigh", "linalg.qr", "linalg.slogdet", "linalg.svd"], "Any"),
 }
+# These declare their own overloads.
+OVERLOADED = ("linalg.qr", "linalg.svd")
 # These give an `ndarray` without the arguments named, and may give a tuple with them.
 TUPLE_WITH = {
     "average": ["returned"],
@@ -190,10 +192,7 @@ class Stub:
     def function(self, name, function, path, is_method=False):
         """`path` is the name within NumPy, without "ndarray."."""
         inner, signature = inspect.unwrap(function), inspect.signature(inspect.unwrap(function))
-        parameters = [
-            x.replace(annotation=self.annotation(x.annotation, inner), default=_elided(x.default))
-            for x in signature.parameters.values()
-        ]
+        parameters = self.parameters(inner)
         if is_method:
             parameters[0] = inspect.Parameter("self", parameters[0].kind)
         result = _as_text(signature.return_annotation)
@@ -204,7 +203,18 @@ class Stub:
             forms = [(_without(parameters, TUPLE_WITH[path]), "ndarray"), (parameters, "Any")]
         elif path in REDUCTIONS.split():
             forms = [(_without(parameters, ["axis", "out", "keepdims"]), "scalar"), (parameters, "ndarray")]
+        elif path in OVERLOADED:
+            forms = [
+                (self.parameters(x), self.annotation(x.__annotations__["return"], x))
+                for x in get_overloads(inner)
+            ]
         self.overloads(name, forms, is_method)
+
+    def parameters(self, function):
+        return [
+            x.replace(annotation=self.annotation(x.annotation, function), default=_elided(x.default))
+            for x in inspect.signature(function).parameters.values()
+        ]
 
     def overloads(self, name, forms, is_method):
         margin = "    " * is_method

@@ -51,6 +51,11 @@ if error < math.sqrt(u.sum()) and np.allclose(u, u, atol=1e-6):
 rows, columns = np.nonzero(u)
 values, counts = np.unique(np.array([[1, 2], [2, 3]]), return_counts=True)
 w, v = np.linalg.eigh(np.cov(u))
+assert_type(w, np.ndarray)
+assert_type(np.linalg.svd(v).Vh, np.ndarray)
+assert_type(np.linalg.svd(v, compute_uv=False), np.ndarray)
+assert_type(np.linalg.qr(v).Q, np.ndarray)
+assert_type(np.linalg.qr(v, "r"), np.ndarray)
 joined = np.concatenate([np.arange(3), np.ones(2, dtype=int)])[:, np.newaxis]
 stacked = np.stack((x, x), axis=1).clip(0, 1).transpose(1, 0)
 best: int = np.argmax(np.einsum("ij,ij->i", u, u))
