@@ -41,7 +41,7 @@ def _pass_builder(machine: Any, level: int, vectorize: bool = False) -> Any:
     return binding.create_pass_builder(machine, tuning)
 
 
-def _run(module: Any, machine: Any, *names: str) -> None:
+def run_passes(module: Any, machine: Any, *names: str) -> None:
     passes = binding.create_new_module_pass_manager()
     for name in names:
         getattr(passes, f"add_{name}_pass")()
@@ -50,10 +50,10 @@ def _run(module: Any, machine: Any, *names: str) -> None:
 
 def keep_only(symbols: Iterable[str], module: Any, machine: Any) -> None:
     """Delete all but these functions and what they use, which becomes internal."""
-    _run(module, machine, "internalize")
+    run_passes(module, machine, "internalize")
     for symbol in symbols:
         module.get_function(symbol).linkage = "external"
-    _run(module, machine, "global_dead_code_eliminate")
+    run_passes(module, machine, "global_dead_code_eliminate")
 
 
 def optimize(module: Any, machine: Any, level: int, vectorize: bool) -> None:
@@ -64,7 +64,7 @@ def optimize(module: Any, machine: Any, level: int, vectorize: bool) -> None:
 def simplify(module: Any, machine: Any) -> None:
     """Inline, and run O1's function passes once. It takes half as long as `optimize` at any level but 0."""
     optimize(module, machine, level=0, vectorize=False)  # which also answers libdevice's `__nvvm_reflect`
-    _run(module, machine, "global_dead_code_eliminate", "ipsccp", "post_order_function_attributes")
+    run_passes(module, machine, "global_dead_code_eliminate", "ipsccp", "post_order_function_attributes")
     for function in module.functions:
         if not function.is_declaration:
             passes = _pass_builder(machine, level=1)

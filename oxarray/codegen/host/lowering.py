@@ -66,13 +66,20 @@ def trace(kernel: Kernel, target: Target) -> tuple[str, Module]:
         run_block = _run_in_lockstep if module.suspension_points else _run_one_by_one
         status = _run_blocks(run_block, module)
         entry.block.end = f"ret {int32(status)}"
-    return with_tables(with_interleaving(module.text(body, entry.text(_ENTRY)), module), module), module
+    header = f"{_ENTRY} noinline optnone" if _stands_apart(module) else _ENTRY
+    return with_tables(with_interleaving(module.text(body, entry.text(header)), module), module), module
+
+
+def _stands_apart(module: Module) -> bool:
+    """A built-in `cpu` block is one thread's long loop. Optimising the loops around it only costs time."""
+    return module.threads == 1 and not module.user
 
 
 def _as_function(builder: Builder) -> str:
     builder.blocks[0].end = f"br label {builder.blocks[1].label}"
     builder.block.end = "ret ptr null"
-    return builder.text(f"define internal ptr @thread({_THREAD_PARAMETERS}) alwaysinline")
+    inlining = "noinline" if _stands_apart(builder.module) else "alwaysinline"
+    return builder.text(f"define internal ptr @thread({_THREAD_PARAMETERS}) {inlining}")
 
 
 def _as_coroutine(builder: Builder) -> str:
@@ -93,7 +100,9 @@ def _as_coroutine(builder: Builder) -> str:
     builder.block.label, builder.block.end = "%suspended", f"ret ptr {handle}"
     builder.call("void", "llvm.coro.end", f"ptr {handle}", "i1 false", "token none")
     parameters = _THREAD_PARAMETERS.replace("noalias ", "")
-    return builder.text(f"define internal ptr @thread({parameters}) presplitcoroutine")
+    # No coroutine is ever destroyed, so the function that would do it needs no copy of the body.
+    attributes = "presplitcoroutine coro_only_destroy_when_complete"
+    return builder.text(f"define internal ptr @thread({parameters}) {attributes}")
 
 
 def _start_thread(shared: Pointer, mailboxes: Any, waiting_at: Any, thread: Value, block: Value) -> Value:
@@ -195,7 +204,12 @@ def compile_traced(kernel: Kernel, source: str, traced: Module) -> Binary:
     is_fast = traced.target.kind == "cpu"  # `sim` runs small arrays, so compile time matters more there
     machine = _machine(level=2 if is_fast else 0)
     module = llvm.parse(source, machine)
-    llvm.optimize(module, machine, level=3 if is_fast else 0, vectorize=is_fast)
+    # Level 3 copies a loop for each invariant condition in it, which gains the built-in kernels nothing.
+    level = 0 if not is_fast else 3 if traced.user else 2
+    llvm.optimize(module, machine, level, vectorize=is_fast)
+    if traced.suspension_points and not is_fast:
+        # Splitting a coroutine leaves a dead copy of its body in the function that starts it.
+        llvm.run_passes(module, machine, "sccp")
     return Binary(machine.emit_object(module), traced.shared_bytes)
 
 
