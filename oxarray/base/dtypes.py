@@ -43,10 +43,6 @@ def is_ml_float(dtype: object) -> bool:
     return dtype is not FLOAT64 and isinstance(dtype, np.dtype) and dtype.type.__name__ in ML_FLOAT_NAMES
 
 
-def is_bfloat16(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and is_ml_float(dtype) and dtype.itemsize == 2
-
-
 def is_float8(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and is_ml_float(dtype) and dtype.itemsize == 1
 

@@ -158,7 +158,8 @@ class Device(ABC):
     target: Target
     sm_count: int  # streaming multiprocessors; on `cpu`, cores
     shared_bytes: int  # the most shared memory that one block may use
-    clock_hz = 1.5e9  # these two only steer the choice between kernels
+    clock_hz = 1.5e9  # these three only steer the choice between kernels
+    l2_bytes = 4 << 20
     bytes_per_second = 1e11
     allocate: Callable[[int], Buffer]  # for work on the current stream
 
@@ -168,7 +169,7 @@ class Device(ABC):
     has_streams = False  # whether any but the default has been made
     has_switched_streams = False  # whether another has ever been the current one
     capture: Any = None  # the `fusion.capture.Capture` that is recording launches for graph replay
-    is_watched = False  # `has_streams or capture`, so that the hot path tests one flag
+    is_watched = False  # it has streams or a capture, or is a forked child's GPU: one flag for the hot path
 
     def __init__(self, make_default_stream: Callable[[], Stream]) -> None:
         self.streams: WeakSet[Stream] = WeakSet()
@@ -319,9 +320,8 @@ class Device(ABC):
 
     def reserve(self, nbytes: int, stream: Stream) -> int:
         """Allocate a new block. If memory is short, empty the caches and try again."""
-        while (
-            self.deferred_frees and not self.has_streams
-        ):  # a dropped graph's, which `ordering` will not see
+        # With one stream `ordering` never runs, so the blocks of dropped graphs are freed here.
+        while self.deferred_frees and not self.has_streams:
             stream.release(*self.deferred_frees.pop()[:2])
         with suppress(MemoryError):
             return self._reserve_within_limit(nbytes, stream)

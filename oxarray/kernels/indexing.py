@@ -94,12 +94,15 @@ class Strided(NamedTuple):
     is_wide: bool  # whether distances need 64 bits, even from coordinates that have only 32
 
     @classmethod
-    def of(cls, access: Access, index: IndexType) -> Strided:
+    def of(cls, access: Access, index: IndexType, short: int = 0) -> Strided:
+        """Strides of up to `short` bytes are built in too, at the price of a kernel for each."""
         built_in = (0, 1 if access.slot is None else access.type.itemsize)
         return cls(
             None if access.slot is None else PointerArg(access.slot, access.type),
             int64(access.offset) if access.offset else 0,
-            tuple(int(stride) if stride in built_in else index(stride) for stride in access.strides),
+            tuple(
+                int(x) if x in built_in or (short and 0 < x <= short) else index(x) for x in access.strides
+            ),
             gcd(access.alignment, access.type.itemsize, *access.strides),
             index is int64,
         )

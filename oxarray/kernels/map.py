@@ -40,9 +40,9 @@ class Map(NamedTuple):
             output.store(point, values)
 
 
-def map_job(work: Work, accesses: Sequence[Access], index: IndexType) -> Map:
+def map_job(work: Work, accesses: Sequence[Access], index: IndexType, short: int = 0) -> Map:
     """`accesses` are the work's inputs and then its outputs, over the axes that the kernel walks."""
-    strided = tuple(Strided.of(access, index) for access in accesses)
+    strided = tuple(Strided.of(access, index, short) for access in accesses)
     return Map(work.program, strided[: len(work.inputs)], work.scalars, strided[len(work.inputs) :])
 
 

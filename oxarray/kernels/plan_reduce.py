@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from oxarray.base.layout import Shape, dense_strides
 from oxarray.kernels.indexing import IndexType, Strided, merge_axes
@@ -50,6 +50,11 @@ class Schedule:
     parts: int
     blocks: int
     threads: int
+    blocks_per_sm: int | None = None  # the occupancy to compile for
+    short_strides: int = 0  # up to so many bytes, they are built into the code
+
+
+Scheduler: TypeAlias = Callable[[Pass, bool], Schedule]  # it is told whether it may split a row into parts
 
 
 def _spacing(reads: Sequence[Access], axis: int, length: int) -> float:
@@ -60,29 +65,34 @@ def _spacing(reads: Sequence[Access], axis: int, length: int) -> float:
     return 64 * sum(steps) // len(steps) if steps and length > 1 else math.inf
 
 
-def plan_passes(work: Work, schedule_for: Callable[[Pass, bool], Schedule]) -> Executable:
-    """`schedule_for` is the back end's, and is told whether it may split a row into parts."""
-    first = _merged(work)
-    schedule = schedule_for(first, True)
-    if schedule.parts == 1:
-        return _launch(first, schedule, ())
+def plan_passes(
+    work: Work, schedule_for: Scheduler, regroup: Callable[[Pass], Pass] = lambda problem: problem
+) -> Executable:
+    """`regroup` may move the row's first axes to the outputs. A later pass then reduces those."""
+    whole = _merged(work)
+    return _passes_from(regroup(whole), len(whole.shape), schedule_for, True)
 
-    types = Reductions(work.program).types
+
+def _passes_from(problem: Pass, rank: int, schedule_for: Scheduler, may_split: bool) -> Executable:
+    schedule, work = schedule_for(problem, may_split), problem.work
+    shape, unreduced = problem.shape[:rank], problem.shape[rank:]
+    if not unreduced and schedule.parts == 1:
+        return _launch(problem, schedule, ())
+
+    types, parts = Reductions(work.program).types, math.prod(unreduced) * schedule.parts
+    slots = range(len(work.slots), len(work.slots) + len(types))
     work = replace(work, slots=work.slots + (ADDRESS_SLOT,) * len(types))
-    states = [
-        Access(slot, type, 0, dense_strides((*first.shape, schedule.parts), type.itemsize), 16)
-        for slot, type in enumerate(types, len(work.slots) - len(types))
-    ]
-    rank = len(first.shape)
-    epilogue = [access._replace(strides=(*access.strides[:rank], 0)) for access in first.accesses]
-    second = Pass(work, first.shape, (schedule.parts,), epilogue, states)
+
+    def states(over: Shape) -> list[Access]:
+        return [Access(slot, x, 0, dense_strides(over, x.itemsize), 16) for slot, x in zip(slots, types)]
+
+    epilogue = [access._replace(strides=(*access.strides[:rank], 0)) for access in problem.accesses]
+    rest = Pass(work, shape, (parts,), epilogue, states((*shape, parts)))
     launches = [
-        _launch(replace(first, work=work), schedule, states),
-        _launch(second, schedule_for(second, False), ()),
+        _launch(replace(problem, work=work), schedule, states((*problem.shape, schedule.parts))),
+        _passes_from(rest, rank, schedule_for, may_split=bool(unreduced)),
     ]
-    return Passes(
-        work.device, [math.prod(first.shape) * schedule.parts * type.itemsize for type in types], launches
-    )
+    return Passes(work.device, [math.prod(shape) * parts * type.itemsize for type in types], launches)
 
 
 def _merged(work: Work) -> Pass:
@@ -104,7 +114,7 @@ def _merged(work: Work) -> Pass:
 def _launch(problem: Pass, schedule: Schedule, states_out: Sequence[Access]) -> Launch:
     work = problem.work
     states = (tuple(Strided.of(a, schedule.index) for a in each) for each in (problem.states_in, states_out))
-    task = Reduce(map_job(work, problem.accesses, schedule.index), *states)
+    task = Reduce(map_job(work, problem.accesses, schedule.index, schedule.short_strides), *states)
     return Launch(
         work.device,
         work.slots,
@@ -113,6 +123,5 @@ def _launch(problem: Pass, schedule: Schedule, states_out: Sequence[Access]) -> 
         name=f"{'combine' if problem.states_in else 'reduce'}_{work.program.name}",
         blocks=schedule.blocks,
         threads=schedule.threads,
-        # A state for each lane of a vector: left to itself, ptxas spills them to reach full occupancy.
-        blocks_per_sm=2 if problem.across else None,
+        blocks_per_sm=schedule.blocks_per_sm,
     )

@@ -144,10 +144,9 @@ def _position_of_extreme(type: simt.Type, index: simt.Type, is_max: bool) -> Red
 
     def better(a: State, b: State) -> State:
         (x, i), (y, j) = a, b
-        x_wins = simt.select(
-            y != y, (x != x) & (i < j), (x > y if is_max else x < y) | (x != x) | (x == y) & (i < j)
-        )
-        return simt.select(x_wins, a, b)
+        x_is_as_good = (x >= y if is_max else x <= y) | (x != x)
+        y_is_as_good = (y >= x if is_max else y <= x) | (y != y)
+        return simt.select(~y_is_as_good | x_is_as_good & (i < j), a, b)
 
     return Reducer(
         (_computed_as(type), index), (_worst(type, is_max), index.max), better, finish=lambda s: s[1]

@@ -23,6 +23,7 @@ class PlannedGpu(SimDevice):
 
     sm_count = 132
     bytes_per_second = 3e12
+    l2_bytes = 50 << 20
 
     def __init__(self, capability):
         super().__init__()

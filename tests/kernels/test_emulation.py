@@ -117,11 +117,41 @@ def test_the_native_kernel_runs_without_room_for_scratch():
         x.device.memory_limit = None
 
 
-def test_a_complex_product_is_emulated_as_a_real_one(monkeypatch):
+def test_each_matrix_of_a_batch_has_its_own_scales():
+    a, b = draw((2, 1, M, 64), "float64") * [[[[1]]], [[[2.0**90]]]], draw((2, 64, N), "float64")
+    b[1] *= 2.0**-70
+    emulated, native = both_ways(a, b)
+    for i, j in np.ndindex(2, 2):
+        error = abs(emulated[i, j] - exact_product(a[i, 0], b[j]))
+        assert (error <= 2.0**-53 * abs(a[i, 0]) @ abs(b[j])).all() and (emulated != native)[i, j].any()
+
+
+@pytest.fixture
+def complex_operands(monkeypatch):
     monkeypatch.setattr(selector, "prefers_real_kernels", lambda problem: True)
-    hosts, (a, b) = operands(64, 33, 40, "complex128")
+    return operands(64, 33, 40, "complex128")
+
+
+def test_a_complex_product_is_emulated_as_a_real_one(complex_operands):
+    hosts, (a, b) = complex_operands
     with emulating():
         assert_is_product(a @ b, *hosts)
+
+
+@pytest.mark.parametrize("corner", [1, 1e30], ids=["emulated", "native"])
+def test_a_complex_product_fuses_its_epilogue(complex_operands, corner):
+    _, (a, b) = complex_operands
+    a[0, 0], c = corner, draw((64, 33), "complex128", 2)
+    target = ox.asarray(c)
+    with emulating():
+        product = (a @ b).get()
+        with ox.profile() as plain:
+            ox.evaluate(a @ b)
+        with ox.profile() as fused:
+            target += (a @ b).conj()
+        np.testing.assert_array_equal(target, c + product.conj())
+        np.testing.assert_array_equal((a @ b).imag * 2, product.imag * 2)
+    assert fused.launches == plain.launches
 
 
 def test_fma_never_emulates():

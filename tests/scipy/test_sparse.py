@@ -154,3 +154,20 @@ def test_a_step_of_cg_waits_once(device):
             linalg.cg(A, b, maxiter=steps)
         transfers.append(p.transfers)
     assert transfers[2] - transfers[1] == 4
+
+
+@pytest.mark.parametrize("maxiter", [0, 1, 3, None])
+def test_cg_stops_where_scipys_does_although_it_looks_ahead(device, maxiter):
+    A, b = laplacian(4) + scipy.sparse.diags_array(np.arange(16.0)), RNG.normal(size=16)
+    expected, status = scipy.sparse.linalg.cg(A, b, rtol=1e-3, maxiter=maxiter)
+    x, own = linalg.cg(sparse.csr_array(A), ox.array(b), rtol=1e-3, maxiter=maxiter)
+    assert own == status
+    np.testing.assert_allclose(x, expected, rtol=0, atol=1e-12)
+
+
+def test_cg_calls_a_users_operator_only_for_the_steps_that_it_takes(device):
+    calls, b = [], ox.arange(1.0, 9.0)
+    operator = linalg.LinearOperator((8, 8), lambda x: calls.append(1) or 2 * x, dtype=float)
+    for A in (operator, 2 * ox.eye(8)):
+        np.testing.assert_array_equal(linalg.cg(A, b)[0], b.get() / 2)
+    assert len(calls) == 1

@@ -69,7 +69,7 @@ def choosing(choose):
         yield
 
 
-def choices_for(a, b):
+def choices_for(a, b, dtype=None):
     """Every kernel that the selector would weigh for `a @ b`."""
     found = []
 
@@ -78,5 +78,5 @@ def choices_for(a, b):
         return found[0]
 
     with choosing(note):
-        ox.explain(a @ b)
+        ox.explain(ox.matmul(a, b, dtype=dtype))
     return found

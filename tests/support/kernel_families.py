@@ -5,12 +5,14 @@ import weakref
 
 import numpy as np
 import scipy.ndimage
+import scipy.sparse
 
 import oxarray as ox
 from examples.kernels import block_reduction, histogram, stencil, tiled_matmul
 from oxarray import simt
 from oxarray.device.memory import Buffer
-from oxarray.scipy import ndimage
+from oxarray.kernels.gpu.gemm import selector
+from oxarray.scipy import ndimage, sparse
 from oxarray.simt.expert import pointer
 from tests.support.compare import run
 from tests.support.gemm_tools import assert_is_product, choices_for, choosing, draw
@@ -56,6 +58,17 @@ def reductions():
         a @ a[0]
     """
     agree(snippets, [(3, 5), (1031, 259), (3, 70_001), (70_001, 3)], ["int32", "float64"])
+
+
+def all_pairs():
+    snippets = """
+        abs(a[:, None] - a[None]).sum(-1).sum(1)
+        abs(a[:, None] - a[None]).sum(-1).argmin()
+        abs(a[:, None] - a[None, 5:]).sum(-1).argmax(0)
+        d = a[:, None] - a[None]; (abs(d) * abs(d).max(-1, keepdims=True)).sum(1)
+    """
+    agree(snippets, [(1303, 3)], ["float32", "int64"])
+    agree("a.sum(1)", [(1_200_001, 3)], ["float32"])
 
 
 def rows():
@@ -124,6 +137,29 @@ def splines_and_labels():
     np.testing.assert_array_equal(sums.get(), np.bincount(want.ravel(), host.ravel()))
 
 
+def stencils():
+    for shape in [(3, 5), (37, 101), (5, 9, 33)]:
+        host, weights = whole_numbers(shape, "float32"), whole_numbers((3,) * len(shape), "float32")
+        for mode in ("reflect", "constant", "wrap"):
+            for name, argument in [("convolve", weights), ("gaussian_filter", 2.5), ("median_filter", 3)]:
+                got = getattr(ndimage, name)(ox.asarray(host), argument, mode=mode)
+                want = getattr(scipy.ndimage, name)(host, argument, mode=mode)
+                np.testing.assert_allclose(got.get(), want, rtol=1e-5)
+        np.testing.assert_array_equal(
+            ndimage.binary_erosion(ox.asarray(host > 20)).get(), scipy.ndimage.binary_erosion(host > 20)
+        )
+
+
+def sparse_products():
+    """Rows of similar lengths, and skewed ones."""
+    dense = whole_numbers((131, 1259), "float64")
+    for kept in (dense < 2, dense < 100 / np.arange(1, 132)[:, None] ** 1.5):
+        matrix = sparse.csr_array(scipy.sparse.csr_array(dense * kept))
+        for x in (whole_numbers((1259,), "float64"), whole_numbers((1259, 3), "float64")):
+            np.testing.assert_array_equal((matrix @ ox.asarray(x)).get(), (dense * kept) @ x)
+        np.testing.assert_array_equal((ox.asarray(dense[:, 0]) @ matrix).get(), dense[:, 0] @ (dense * kept))
+
+
 def into_a_frame(a, b):
     """initcheck cannot see what TMA stores, for cuBLAS either. Here the NaNs show what was written."""
     frame = ox.asarray(np.full((len(a) + 1, b.shape[1]), np.nan, a.dtype))
@@ -156,7 +192,29 @@ def single_products():
 
 
 def other_products():
-    products(["float64", "int8", "complex64"])
+    products(["float64", "complex64"])
+
+
+def byte_products():
+    products(["int8"])
+    hosts = [(whole_numbers(shape, "int8") % 3).astype(ox.float8_e4m3fn) for shape in [(131, 45), (267, 45)]]
+    a, b = map(ox.asarray, hosts)
+    want = hosts[0].astype("float32") @ hosts[1].astype("float32").T
+    frame = ox.asarray(np.full((131, 267), np.nan, ox.bfloat16))
+    for choice in choices_for(a, b.T, ox.bfloat16):
+        with choosing(lambda problem, choice=choice: choice):
+            frame[:] = ox.matmul(a, b.T, dtype=ox.bfloat16)
+            np.testing.assert_array_equal(frame.get().astype("float32"), want)
+
+
+def emulated_products():
+    """With data that the guard passes, and data that it refuses."""
+    for dtype, batch in [("float64", ()), ("float64", (3,)), ("complex128", ())]:
+        for corner in (1, 1e30):
+            hosts = draw((*batch, 267, 259), dtype), draw((*batch, 259, 261), dtype)
+            hosts[0][..., 0, 0] = corner
+            with choosing(lambda problem: next(x for x in selector.choices(problem) if x.moduli)):
+                assert_is_product(ox.asarray(hosts[0]) @ ox.asarray(hosts[1]), *hosts)
 
 
 def users_kernels():
@@ -171,15 +229,20 @@ def users_kernels():
 FAMILIES = [
     maps,
     reductions,
+    all_pairs,
     rows,
     scans,
     sorts,
     indexing,
     draws,
     splines_and_labels,
+    stencils,
+    sparse_products,
     half_products,
     single_products,
     other_products,
+    byte_products,
+    emulated_products,
     users_kernels,
 ]
 
@@ -222,6 +285,6 @@ def allocate_exactly(gpu):
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:]
     allocate_exactly(ox.get_device())
-    with ox.options(fallback="raise"), ox.profile() as profile:
+    with ox.options(fallback="raise", placement="device"), ox.profile() as profile:
         {case.__name__: case for case in (*FAMILIES, plant_fault)}[name](*arguments)
     print(profile)

@@ -108,10 +108,8 @@ class TorchPeer(Peer):
     def supports(self, dtype: str) -> bool:
         if dtype not in WIDER_RESULTS:
             return True
-        return self.is_on_gpu and self.library.cuda.get_device_capability() >= (
-            8,
-            0 if dtype == "int8" else 9,
-        )
+        oldest = (8, 0) if dtype == "int8" else (8, 9)
+        return self.is_on_gpu and self.library.cuda.get_device_capability() >= oldest
 
     def product(self, a: PeerArray, b: PeerArray, dtype: str) -> Callable[[], PeerArray] | None:
         if dtype not in WIDER_RESULTS:
@@ -154,9 +152,8 @@ class CupyPeer(Peer):
         self._generator = cupy.random.RandomState(0)
 
     def supports(self, dtype: str) -> bool:
-        return (
-            super().supports(dtype) and dtype != "bfloat16"
-        )  # not in every version, so a time might not be cuBLAS's bfloat16
+        # Not every version has bfloat16, so a time might not be cuBLAS's.
+        return super().supports(dtype) and dtype != "bfloat16"
 
     def random(self, shape: tuple[int, ...], dtype: str) -> PeerArray:
         return _normal(self._generator, shape, dtype)

@@ -31,7 +31,10 @@ _THREAD_PARAMETERS = (
     "ptr noalias readonly %arguments, ptr %shared, ptr %mailboxes, ptr %waiting_at, "
     "i32 %thread, i32 %block, i32 %blocks"
 )
-_ENTRY = "define i32 @entry(ptr %arguments, ptr %claimed, i32 %batch, i32 %blocks, i32 %order)"
+_NO_ESTIMATES = '"reciprocal-estimates"="none"'  # those of `fast_math` are wrong at zero and at infinity
+_ENTRY = (
+    f"define i32 @entry(ptr %arguments, ptr %claimed, i32 %batch, i32 %blocks, i32 %order) {_NO_ESTIMATES}"
+)
 _FINISHED = 0  # where a thread that has returned is said to wait
 _NO_FAULT = -1
 _MAX_STACK_BYTES = 1 << 18
@@ -79,7 +82,7 @@ def _as_function(builder: Builder) -> str:
     builder.blocks[0].end = f"br label {builder.blocks[1].label}"
     builder.block.end = "ret ptr null"
     inlining = "noinline" if _stands_apart(builder.module) else "alwaysinline"
-    return builder.text(f"define internal ptr @thread({_THREAD_PARAMETERS}) {inlining}")
+    return builder.text(f"define internal ptr @thread({_THREAD_PARAMETERS}) {inlining} {_NO_ESTIMATES}")
 
 
 def _as_coroutine(builder: Builder) -> str:
@@ -102,7 +105,7 @@ def _as_coroutine(builder: Builder) -> str:
     parameters = _THREAD_PARAMETERS.replace("noalias ", "")
     # No coroutine is ever destroyed, so the function that would do it needs no copy of the body.
     attributes = "presplitcoroutine coro_only_destroy_when_complete"
-    return builder.text(f"define internal ptr @thread({parameters}) {attributes}")
+    return builder.text(f"define internal ptr @thread({parameters}) {attributes} {_NO_ESTIMATES}")
 
 
 def _start_thread(shared: Pointer, mailboxes: Any, waiting_at: Any, thread: Value, block: Value) -> Value:

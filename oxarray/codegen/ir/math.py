@@ -68,7 +68,24 @@ def fma(*operands: Any) -> Value:
     return _instruction("fma")(*operands)
 
 
-fabs, sqrt = map(_instruction, ("fabs", "sqrt"))
+def _may_approximate(x: Value) -> bool:
+    return x.type is float32 and current().target.is_gpu and bool(current().float_flags)
+
+
+@_on_floats
+def sqrt(x: Value) -> Value:
+    if _may_approximate(x):
+        return Value(float32, current().call(float32.ir, "llvm.nvvm.sqrt.approx.f", x))
+    return _llvm_intrinsic("sqrt", x)
+
+
+@_on_floats
+def rsqrt(x: Value) -> Value:
+    """`1 / sqrt(x)`, to within two units in the last place."""
+    return _library_call("rsqrt", x) if current().target.is_gpu else 1 / sqrt(x)
+
+
+fabs = _instruction("fabs")
 floor, ceil, trunc, rint = map(_instruction, ("floor", "ceil", "trunc", "rint"))
 
 exp, exp2, expm1 = map(library, ("exp", "exp2", "expm1"))

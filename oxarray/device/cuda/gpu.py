@@ -70,6 +70,7 @@ class CudaDevice(CudaContext):
         self.target = Target("cuda", _chosen_capability(capability))
         self.sm_count = self.attribute("MULTIPROCESSOR_COUNT")
         self.shared_bytes = self.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        self.l2_bytes = self.attribute("L2_CACHE_SIZE")
         self.clock_hz = 1e3 * self.attribute("CLOCK_RATE")
         transfers = 2e3 * self.attribute("MEMORY_CLOCK_RATE")  # on both edges of the clock
         self.bytes_per_second = transfers * self.attribute("GLOBAL_MEMORY_BUS_WIDTH") / 8 or 2e11

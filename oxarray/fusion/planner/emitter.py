@@ -69,7 +69,7 @@ class _Emitter:
         self.slots: list[str] = []
         self.slot_of: dict[Any, int] = {}
         self.steps: dict[Step, int] = {}
-        self.types: list[simt.Type] = []
+        self.in_order: list[Step] = []
         self.inputs: dict[Access, int] = {}
         self.scalars: dict[Any, tuple[int, Any]] = {}
         self.results: dict[tuple[Value, IndexMap], int] = {}
@@ -85,15 +85,15 @@ class _Emitter:
 
     def _step(self, step: Step) -> int:
         if step not in self.steps:
-            self.steps[step] = len(self.types)
-            self.types.append(step.type)
+            self.steps[step] = len(self.in_order)
+            self.in_order.append(step)
         return self.steps[step]
 
-    def _apply(self, name: str, type: simt.Type, *operands: int) -> int:
-        return self._step(Step("apply", type, operands, name))
+    def _apply(self, name: str, type: simt.Type, *operands: int, fast_math: bool = False) -> int:
+        return self._step(Step("apply", type, operands, name, fast_math=fast_math))
 
     def _cast(self, step: int, type: simt.Type) -> int:
-        return step if self.types[step] is type else self._step(Step("cast", type, (step,)))
+        return step if self.in_order[step].type is type else self._step(Step("cast", type, (step,)))
 
     def _input(self, access: Access) -> int:
         rank = len(self.shape) + len(self.reduced)
@@ -230,16 +230,23 @@ class _Emitter:
             )
             position = self._position(inside, [counts.get(axis, 0) for axis in range(len(source.shape))])
             operands.append(self._cast(position, simt.int32 if source.size < 2**31 else simt.int64))
+        if operation.fast_math and operation.name == "divide" and type.kind == "f":
+            dividend, divisor = operands[0], self.in_order[operands[1]]
+            if divisor.name == "sqrt" and divisor.fast_math:
+                inverse = self._apply("rsqrt", type, *divisor.operands, fast_math=True)
+                return self._apply("multiply", type, dividend, inverse, fast_math=True)
         kind = "reduce" if value.kind is Kind.REDUCE else "apply"
         return self._step(
             Step(kind, type, tuple(operands), operation.name, operation.which, operation.fast_math)
         )
 
     def _unrolled(self, value: Value, read: list[int]) -> int:
-        """A short reduction as a balanced tree of steps."""
+        """A short reduction as a balanced tree of steps, or under `fast_math` a chain that contracts."""
         takes, gives = (simt.from_dtype(dtype) for dtype in (value.operation.dtypes[0], value.layout.dtype))
         working, name = simt.float32 if gives.is_minifloat else gives, UFUNC_NAMES[value.operation.name]
         terms = [self._cast(self._cast(step, takes), working) for step in read]
+        if name == "add" and value.operands[0].operation.fast_math:
+            terms = [functools.reduce(functools.partial(self._apply, name, working, fast_math=True), terms)]
         while len(terms) > 1:
             pairs = [self._apply(name, working, *pair) for pair in zip(terms[::2], terms[1::2])]
             terms = [*pairs, *terms[2 * len(pairs) :]]

@@ -40,7 +40,7 @@ class Context(NamedTuple):
 
     backend: Backend
     wanted: Collection[Value]  # values that must be in memory
-    latest_last: list[Value]  # those of them that are not this kernel's roots
+    others: list[Value]  # those of them that are not this kernel's roots, in program order
     needed_earlier: int  # what an earlier kernel reads, whatever this one stores
     updates_ahead: int  # the updates in place that run before this kernel
 

@@ -111,9 +111,8 @@ def count_to_fold(run: list[Value], costs: Costs) -> int:
         cost += extra_launches * costs.launch_bytes + sum(in_place[count:])
         cost += costs.as_bytes(max(instructions - size * _HIDDEN_COST * costs.hides_arithmetic, 0))
         if update is top and not top.is_kept and len(top.readers) == 1 and top.successor is None:
-            cost -= (
-                costs.launch_bytes // 4 if may_share else costs.launch_bytes + 2 * nbytes
-            )  # its reader takes it in
+            # Its reader takes it in.
+            cost -= costs.launch_bytes // 4 if may_share else costs.launch_bytes + 2 * nbytes
         if cost < least:
             best, least = count, cost
     return best

@@ -44,13 +44,10 @@ class Value:
     offset = 0  # of a view or a region, in bytes; a roll's shift; a stored value's address modulo 16
     region: Layout
     version: Value  # what a view was taken of; it may read the same bytes of an earlier version instead
-    is_in_place = (
-        False  # whether an update overwrites its base, rather than being a selection between the two
-    )
+    is_in_place = False  # whether an update overwrites its base, and is not a selection between the two
     successor: Value | None = None  # the update that this is the base of
 
     cost = 0  # of one element, in instructions, as far down as values that are likely to be stored
-    cost_bits = 0  # a bit for each of those instructions, so that shared work counts once
     heavy_bits = 0  # the heavy values that it could be the epilogue of
     reduction_bits = 0  # the reductions that only maps lie between
     is_expansion = False  # whether it is far larger than all that it loads, as pairwise differences are

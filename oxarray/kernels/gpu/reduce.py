@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from oxarray.codegen import simt
 from oxarray.codegen.collectives import butterfly_reduce
 from oxarray.codegen.simt import WARP
 from oxarray.kernels.indexing import FastDivmod, IndexSpace, scale_last
-from oxarray.kernels.reduce import Reduce, shifted
+from oxarray.kernels.reduce import Point, Reduce, shifted
 from oxarray.kernels.reducers import Precision, Reductions, State
 
 
@@ -24,6 +24,23 @@ class Teams(NamedTuple):
     high: simt.LaunchConstant
 
 
+class Coarsening(NamedTuple):
+    """A team takes `factor` vectors of outputs, which lie `spacing` apart along one axis."""
+
+    factor: int
+    axis: int
+    spacing: simt.Index
+    length: simt.Index  # of that axis
+
+    def owned(self, first: Point) -> list[tuple[Point, Any]]:
+        """Each one, and whether it exists. One that does not is a repeat of the first."""
+        before, start, after = first[: self.axis], first[self.axis], first[self.axis + 1 :]
+        others = [start + i * self.spacing for i in range(1, self.factor)]
+        return [(first, True)] + [
+            ((*before, simt.select(x < self.length, x, start), *after), x < self.length) for x in others
+        ]
+
+
 @simt.function
 def reduce_rows(
     task: Reduce,
@@ -32,6 +49,7 @@ def reduce_rows(
     leftover: simt.Scalar | None,
     parts: FastDivmod,
     teams: Teams,
+    coarsening: Coarsening,
     across: bool,
     width: int,
     unroll: int,
@@ -49,17 +67,22 @@ def reduce_rows(
     group, part = parts.divide(simt.block_index())
     number = group * (simt.block_size() >> (teams.high - teams.low)) + team
     is_wanted = number < outputs.size
-    output = scale_last(outputs.point(simt.select(is_wanted, number, 0)), width if across else 1)
+    lanes = width if across else 1
+    owned = coarsening.owned(outputs.point(simt.select(is_wanted, number, 0)))
+    vectors = [scale_last(point, lanes) for point, _ in owned]
 
     loaded = reductions.at(Precision.NARROW) if is_pairwise else reductions
     shuffled = reductions.at(Precision.UNCOMPENSATED) if is_pairwise else reductions
 
     def load(position: simt.Index) -> list[State]:
-        point = (*output, *scale_last(row.point(position), 1 if across else width))
-        lanes = task.load(loaded, point, width, len(output) - 1 if across else -1)
+        """The compiler loads only once what the outputs share, and hoists what the row does not change."""
+        along = scale_last(row.point(position), 1 if across else width)
+        each = [task.load(loaded, (*x, *along), width, len(x) - 1 if across else -1) for x in vectors]
         if across:
-            return lanes
-        return [loaded.combine_pairwise(lanes) if is_pairwise else functools.reduce(loaded.combine, lanes)]
+            return [state for states in each for state in states]
+        return [
+            loaded.combine_pairwise(x) if is_pairwise else functools.reduce(loaded.combine, x) for x in each
+        ]
 
     def merge(a: Sequence[State], b: Sequence[State]) -> list[State]:
         return [loaded.combine(x, y) for x, y in zip(a, b)]
@@ -71,19 +94,21 @@ def reduce_rows(
         return list(map(reductions.combine, totals, sums))
 
     # The parts interleave, so that the whole grid sweeps memory from front to back.
-    states = [reductions.identity()] * (width if across else 1)
+    states = [reductions.identity()] * (len(vectors) * lanes)
     step, end = parts.value * team_size, simt.select(is_wanted, row.size, 0)
-    position = index(part * team_size + rank)
-    while position < end - (unroll - 1) * step:
-        states = add_group(states, [load(position + i * step) for i in range(unroll)])
+    # Threads that do not share a cache line take neighbouring elements, whose addresses differ by constants.
+    position, gap = index(part * team_size + rank) * (unroll if across else 1), 1 if across else step
+    while position < end - (unroll - 1) * gap:
+        states = add_group(states, [load(position + i * gap) for i in range(unroll)])
         position += unroll * step
     rest = [loaded.identity()] * len(states) if is_pairwise else states
     while position < end:
         rest = merge(rest, load(position))
-        position += step
+        position += gap
     if leftover is not None and is_wanted & (part == 0):
         for position in range(rank, leftover, team_size):
-            rest = merge(rest, task.load(loaded, (*output, row.size * width + position), 1, -1))
+            at = row.size * width + position
+            rest = merge(rest, [task.load(loaded, (*x, at), 1, -1)[0] for x in vectors])
     if is_pairwise:
         pairs = zip(states, rest)
         rest = [
@@ -92,9 +117,10 @@ def reduce_rows(
         ]
 
     states = _reduce_in_team(reductions, shuffled, rest, teams)
-    if is_wanted & (rank == 0):
-        for lane, state in enumerate(states):
-            task.store(reductions, shifted(output, lane), part, state)
+    for i, (vector, (_, exists)) in enumerate(zip(vectors, owned)):
+        if is_wanted & (rank == 0) & exists:
+            for lane in simt.unrolled(lanes):
+                task.store(reductions, shifted(vector, lane), part, states[i * lanes + lane])
 
 
 @simt.function

@@ -4,10 +4,13 @@ from oxarray.codegen import simt
 from oxarray.codegen.simt import Pointer, Scalar
 from oxarray.kernels.scalars.table import UFUNCS, ScalarFunction
 
+COST = 200
 SLICE = 32  # rows; a warp's loads of their columns and values then coalesce
 
 
-def sparse_row() -> ScalarFunction:
+def sparse_row(unroll: int) -> ScalarFunction:
+    """It has the loads of `unroll` entries in flight together."""
+
     @simt.function
     def product(
         starts: Pointer,
@@ -20,13 +23,16 @@ def sparse_row() -> ScalarFunction:
     ) -> Scalar:
         row, x, zero = simt.uint64(row), x.plus_bytes(offset), x.type.element(0)
         number, lane = divmod(row, SLICE)
-        total = zero
-        for line in range(starts[number], starts[number + 1]):
-            at = simt.int64(line) * SLICE + simt.int64(lane)
-            column = columns[at]
-            # Padding loads too, since a branch would keep the loads of several lines from overlapping.
-            factor = x.plus_bytes(simt.maximum(column, column.type(0)) * stride)[0]
-            total += simt.select(column >= 0, UFUNCS["multiply"].apply(zero.type(values[at]), factor), zero)
+        total, stop = zero, starts[number + 1]
+        for first in range(starts[number], stop, unroll):
+            # Padding loads too, since a branch would keep the loads from overlapping.
+            lines = [simt.minimum(first + i, stop - 1) for i in range(unroll)]
+            places = [simt.int64(line) * SLICE + simt.int64(lane) for line in lines]
+            entries = [(columns[at], zero.type(values[at])) for at in places]
+            factors = [x.plus_bytes(simt.maximum(at, at.type(0)) * stride)[0] for at, _ in entries]
+            for i, ((column, value), factor) in enumerate(zip(entries, factors)):
+                exists = (column >= 0) & (first + i < stop)
+                total += simt.select(exists, UFUNCS["multiply"].apply(value, factor), zero)
         return total
 
-    return ScalarFunction(product, 200, pointers=4, loads_nearby=True)
+    return ScalarFunction(product, COST, pointers=4, loads_nearby=True)

@@ -157,6 +157,7 @@ UFUNCS: dict[str, ScalarFunction] = {
 
 # Elementwise steps that are not ufuncs in NumPy's namespace.
 OTHERS: dict[str, ScalarFunction] = {
+    "rsqrt": ScalarFunction(math.rsqrt, 4),
     "add_zero": ScalarFunction(lambda x: x + x.type(0)),  # a sum starts from it, and so is never -0.0
     "scale_parts": ScalarFunction(lambda z, scale: simt.Complex(z.real * scale, z.imag * scale), 2),
     "where": ScalarFunction(simt.select),

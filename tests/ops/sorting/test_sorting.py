@@ -22,7 +22,7 @@ def with_ties(shape, dtype):
 
 
 def assert_sorts(host, axis):
-    comparable = host.astype(np.float32) if dtypes.is_bfloat16(host.dtype) else host
+    comparable = host.astype(np.float32) if host.dtype.name == "bfloat16" else host
     order, a = np.argsort(comparable, axis, stable=True), ox.asarray(host)
     assert_same(ox.argsort(a, axis), order)
     got = ox.sort(a, axis).get()

@@ -43,7 +43,7 @@ _LAUNCH_SECONDS = 3.5e-6  # on the host, for each kernel
 _GAP_SECONDS = 1.4e-6  # on the device, between kernels
 _EMULATION_MARGIN = 1.15  # it draws more power, and is wasted on data that the guard refuses
 _MEMORY_EFFICIENCY = 0.86
-_L2_BYTES = 30 << 20  # a product that moves less never waits for memory
+_L2_SHARE = 0.6  # a product that moves less than this much of the cache never waits for memory
 _L2_BYTES_PER_CLOCK = 32  # into one multiprocessor, through its threads
 _CLOCKS_PER_LINE = 4  # for each 128 bytes that TMA asks L2 for
 _CLOCKS_PER_STAGE = 450  # the least that a block's own threads need to turn a stage over
@@ -110,7 +110,8 @@ def _clocks_with_threads(problem: Matmul, config: Config, tiles: int, depth: int
 
 def _emulated_seconds(problem: Matmul, choice: Choice) -> float:
     """The operands are read twice, and every plane is written and read."""
-    planes, operands, results = choice.moduli + 1, (problem.m + problem.n) * problem.k, problem.m * problem.n
+    planes, results = choice.moduli + 1, math.prod(problem.work.shape)
+    operands = math.prod(problem.batch) * (problem.m + problem.n) * problem.k
     passes = (
         (operands + results / 2) * (16 + planes) / (_MEMORY_EFFICIENCY * problem.work.device.bytes_per_second)
     )
@@ -132,7 +133,7 @@ def estimated_seconds(problem: Matmul, choice: Choice) -> float:
     loaded = 2 * config.planes if config.planes > 1 else itemsize
     results, bytes_per_second = math.prod(problem.work.shape), _MEMORY_EFFICIENCY * device.bytes_per_second
     traffic = sum(factor.size for factor in problem.factors) * loaded + results * itemsize
-    streaming = traffic / bytes_per_second if traffic > _L2_BYTES else 0
+    streaming = traffic / bytes_per_second if traffic > _L2_SHARE * device.l2_bytes else 0
     kernel = ((clocks / device.clock_hz) ** 4 + streaming**4) ** (1 / 4)  # the two overlap, but not perfectly
 
     copied = sum(factor.size for factor, is_copied in zip(problem.factors, choice.copies) if is_copied)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from oxarray.codegen import simt
 from oxarray.codegen.nvptx import ampere
@@ -19,6 +19,15 @@ class Run(NamedTuple):
     row: simt.Index
     column: simt.Index
     sums: Sequence[simt.Scalar]
+
+
+class AnyEpilogue(Protocol):
+    """What a GEMM template hands a thread's sums to."""
+
+    @property
+    def width(self) -> int: ...
+
+    def store(self, tile: Tile, runs: Sequence[Run]) -> None: ...
 
 
 class Epilogue(NamedTuple):
@@ -66,6 +75,20 @@ class Epilogue(NamedTuple):
                 if (vector.row < self.m) & (vector.column < self.n):
                     point = (tile.part, *tile.batch, vector.row, vector.column)
                     self.job.finish(point, inputs, self._products(vector))
+
+
+class ComplexEpilogue(NamedTuple):
+    """For a real product whose columns are a complex one's real and imaginary parts in turn."""
+
+    epilogue: Epilogue
+    width: int = 2
+
+    def store(self, tile: Tile, runs: Sequence[Run]) -> None:
+        joined = [
+            Run(run.row, run.column // 2, list(map(simt.Complex, run.sums[::2], run.sums[1::2])))
+            for run in runs
+        ]
+        self.epilogue.store(tile._replace(column=tile.column // 2), joined)
 
 
 def runs_of_fragment(row: simt.Index, column: simt.Index, sums: Sequence[simt.Scalar]) -> list[Run]:

@@ -11,7 +11,7 @@ from oxarray.codegen import simt
 from oxarray.device.interface import TensorMap
 from oxarray.kernels.gpu.gemm import fma, mma, wgmma
 from oxarray.kernels.gpu.gemm.config import Choice, Config
-from oxarray.kernels.gpu.gemm.epilogue import Epilogue
+from oxarray.kernels.gpu.gemm.epilogue import AnyEpilogue, Epilogue
 from oxarray.kernels.gpu.gemm.loaders import Operand
 from oxarray.kernels.gpu.gemm.repack import Repack, repack
 from oxarray.kernels.gpu.gemm.scheduler import Predicate, TileOrder
@@ -44,7 +44,7 @@ def gemm_launch(
     b: Planes,
     predicate: Predicate = None,
     part_stride: int = 0,
-    epilogue: Any = None,
+    epilogue: AnyEpilogue | None = None,
 ) -> Launch:
     """If k is split, each part's product is stored `part_stride` bytes after the one before.
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from oxarray.base.symbolic import gcd
 from oxarray.codegen import simt
 from oxarray.kernels.gpu.gemm import emulation, selector
+from oxarray.kernels.gpu.gemm.as_real import AsReal
 from oxarray.kernels.gpu.gemm.config import Choice
-from oxarray.kernels.gpu.gemm.launches import copy_launch, gemm_launch, packed, repack_launch
+from oxarray.kernels.gpu.gemm.epilogue import ComplexEpilogue
+from oxarray.kernels.gpu.gemm.launches import copy_launch, epilogue_of, gemm_launch, packed, repack_launch
 from oxarray.kernels.gpu.gemm.scheduler import LaunchPredicate, clear_flag
 from oxarray.kernels.gpu.plan_map import plan_map
 from oxarray.kernels.gpu.plan_reduce import plan_reduce
 from oxarray.kernels.indexing import ceil_div
 from oxarray.kernels.launch import ADDRESS_SLOT, Executable, Launch, Passes, PointerArg
-from oxarray.kernels.matmul import Factor, Matmul, accumulator_type
-from oxarray.kernels.program import Access, Program, Step, Work, copy_program
+from oxarray.kernels.matmul import Matmul, accumulator_type
+from oxarray.kernels.program import Step
 
 MAX_SCRATCH_BYTES = 1 << 30  # for copies of the operands; a larger product is done in pieces
 _MAX_LENGTH = 1 << 30  # the templates count rows, columns, k and tiles in 32 bits
@@ -24,6 +25,7 @@ _SMALLEST_TILE = 16
 _MAX_RESULTS = 1 << 42  # no GPU holds so many, and planning their pieces would take hours
 _MAX_EPILOGUE_COST = 48  # it is unrolled for each of a thread's sums, of which there are up to 128
 _MIN_PIECE = 512
+_EMULATION_SHARE = 6  # its scratch takes at most a sixth of the GPU's memory
 _FLAG_BYTES = 128
 
 
@@ -41,11 +43,10 @@ def plan_matmul(problem: Matmul) -> Executable:
     if problem.work.program.cost > _MAX_EPILOGUE_COST or len(problem.work.inputs) > 4:
         return _with_separate_epilogue(problem)
     if problem.type.kind == "c" and selector.prefers_real_kernels(problem):
-        return _within_scratch(problem, 2 * problem.type.itemsize) or _as_real(problem)
+        return _complex_as_real(problem)
     choice = selector.choose(problem)
-    if choice.moduli and max(problem.m, problem.n) >= 2 * _MIN_PIECE:  # noqa: SIM102
-        if emulation.scratch_bytes(problem, choice.moduli) > problem.work.device.memory_info().total // 6:
-            return _in_halves(problem, len(problem.batch) + (problem.m < problem.n))
+    if choice.moduli and (pieces := _within_memory(problem, emulation.scratch_bytes(problem, choice.moduli))):
+        return pieces
     if any(choice.copies):
         copied = choice.config.operand_dtype.itemsize * choice.config.planes
         if pieces := _within_scratch(problem, copied):
@@ -113,8 +114,15 @@ def _operand_elements(problem: Matmul) -> int:
 
 def _within_scratch(problem: Matmul, bytes_per_element: int) -> Executable | None:
     """The product in two pieces, if copies of its operands would be too large and it can be cut."""
-    if _operand_elements(problem) * bytes_per_element <= MAX_SCRATCH_BYTES:
-        return None
+    return _cut(problem) if _operand_elements(problem) * bytes_per_element > MAX_SCRATCH_BYTES else None
+
+
+def _within_memory(problem: Matmul, nbytes: int) -> Executable | None:
+    """The same for an emulation's scratch, whose passes are repeated for each piece."""
+    return _cut(problem) if nbytes > problem.work.device.memory_info().total // _EMULATION_SHARE else None
+
+
+def _cut(problem: Matmul) -> Executable | None:
     shape = problem.work.shape
     if math.prod(problem.batch) > 1:
         return _in_halves(problem, shape.index(max(problem.batch)))
@@ -168,60 +176,21 @@ def _with_prepared_operands(problem: Matmul, choice: Choice, part_stride: int = 
     return Passes(work.device, [end], [clear, *launches])
 
 
-def _as_real(problem: Matmul) -> Executable:
-    """A complex product as one real one, with the same operations.
-
-    A's rows, read as real numbers, have a column for each real and each imaginary part. So B gets two rows
-    for each of its own, `b` and `1j * b`, and the real product is the complex one, interleaved.
-    """
-    element, part, (output, *_) = problem.type, problem.type.part, problem.work.outputs
-    if not problem.is_plain or output.strides[-1] != element.itemsize:
-        return _with_separate_epilogue(problem)
-    a, b = problem.factors
-    sizes: list[int] = []
-    works: list[Work] = []
-
-    def copy(factor: Factor, program: Program, axes: tuple[int, ...]) -> Access:
-        """Run a program over a factor. Its outputs become neighbouring lines along the last of `axes`."""
-        nonlocal problem
-        shape = tuple(factor.shape[axis] for axis in axes)
-        count = len(program.outputs)
-        problem, lines, nbytes = problem.with_scratch(element, (*shape[:-1], count, shape[-1]))
-        line = shape[-1] * element.itemsize
-        strides = (*lines.strides[:-2], element.itemsize)
-        outputs = tuple(
-            Access(lines.slot, element, i * line, strides, gcd(i * line, 16)) for i in range(count)
+def _complex_as_real(problem: Matmul) -> Executable:
+    real = AsReal(problem)
+    choice = selector.choose(real.product)
+    if choice.moduli:
+        nbytes = emulation.scratch_bytes(real.product, choice.moduli) + sum(real.scratch_bytes)
+        if pieces := _within_memory(problem, nbytes):
+            return pieces
+        epilogue = ComplexEpilogue(epilogue_of(problem, choice)._replace(width=1))
+        product = emulation.plan_emulated(
+            real.product, choice, selector.choose_native(real.product), epilogue
         )
-        works.append(Work(problem.work.device, (), program, shape, (factor.access.along(axes),), (), outputs))
-        sizes.append(nbytes)
-        placed = dict(zip(axes, strides))
-        return lines._replace(strides=tuple(placed.get(axis, 0) for axis in range(len(factor.shape))))
-
-    outer, depth = len(a.shape) - 2, len(a.shape) - 1
-    left = a.access
-    if left.strides[-1] != element.itemsize:
-        left = copy(a, copy_program(element, element), (*a.moving_axes, outer, depth))
-    right = copy(b, _with_rotation(element), (*b.moving_axes, depth, outer))
-
-    def as_real(access: Access, *strides: int) -> Access:
-        return access._replace(type=part, strides=(*access.strides[:-2], *strides))
-
-    shape = (*problem.batch, problem.m, 2 * problem.n)
-    real = replace(problem, work=replace(problem.work, shape=shape), k=2 * problem.k)
-    real = real.stored_plainly(as_real(output, output.strides[-2], part.itemsize)).with_factors(
-        as_real(left, left.strides[-2], part.itemsize), as_real(right, part.itemsize, right.strides[-1] // 2)
-    )
-    copies = [plan_map(replace(work, slots=problem.work.slots)) for work in works]
-    return Passes(problem.work.device, sizes, [*copies, plan_matmul(real)])
-
-
-def _with_rotation(element: simt.Type) -> Program:
-    """`z` and `1j * z`, the second by moving parts, so that an infinity makes no NaN."""
-    steps = (
-        Step("input", element),
-        Step("apply", element.part, (0,), "real"),
-        Step("apply", element.part, (0,), "imag"),
-        Step("apply", element.part, (2,), "negative"),
-        Step("apply", element, (3, 1), "complex"),
-    )
-    return Program(steps, (0, 4))
+        without_scratch = plan_choice(problem, selector.choose_native(problem))
+        return emulation.IfThereIsRoom(real.after_copies(product), without_scratch)
+    if pieces := _within_scratch(problem, 2 * problem.type.itemsize):
+        return pieces
+    if not real.stores_result:
+        return _with_separate_epilogue(problem)
+    return real.after_copies(plan_matmul(real.product))

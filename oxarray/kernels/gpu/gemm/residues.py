@@ -14,7 +14,6 @@ from oxarray.codegen import simt
 from oxarray.codegen.nvptx.ampere import dot_of_bytes
 from oxarray.codegen.simt import (
     Index,
-    Pointer,
     Scalar,
     float32,
     float64,
@@ -24,7 +23,7 @@ from oxarray.codegen.simt import (
     uint32,
     uint64,
 )
-from oxarray.kernels.gpu.gemm.epilogue import Epilogue, Run
+from oxarray.kernels.gpu.gemm.epilogue import AnyEpilogue, Run
 from oxarray.kernels.gpu.gemm.scheduler import LaunchPredicate, Tile
 from oxarray.kernels.indexing import IndexSpace, Strided
 from oxarray.kernels.scalars.table import ScalarFunction
@@ -37,9 +36,7 @@ SPLIT_ROWS, SPLIT_DEPTH = 16, 128  # the tile of a block of 256 threads
 RECORD_WORDS, RECORD_FIELDS = 8, ((0, float32), (1, float32), (2, float32), (4, int32), (5, int32))
 _TO_INTEGERS, _TO_MAGNITUDES = 4, 5
 _MAX_ERROR = 16  # in units of 2**-53 * |A| |B|
-_SAFE = (
-    2.0**400
-)  # nothing overflows or underflows if each line's largest magnitude is within this factor of 1
+_SAFE = 2.0**400  # nothing overflows or underflows if a line's largest magnitude is within this factor of 1
 _QUOTIENT_BITS = 20
 
 
@@ -79,12 +76,12 @@ def _residue(words: Sequence[Scalar], modulus: int) -> Scalar:
 
 
 class Split(NamedTuple):
-    """One operand over (line, k), and its planes over (plane, line, k), the last of which is magnitudes."""
+    """One operand over (*batch, line, k), and its planes, the last of which is magnitudes."""
 
     source: Strided
     is_k_major: bool
     planes: Strided
-    records: Any
+    records: Strided
     lines: simt.LaunchConstant
     k: simt.LaunchConstant
     tiles: IndexSpace
@@ -93,22 +90,22 @@ class Split(NamedTuple):
 @simt.function
 def split(job: Split, moduli: int, predicate: LaunchPredicate) -> None:
     """A thread loads every 16th element and stores them side by side. Both operands get that order of k."""
-    thread, (down, along) = simt.thread_index(), job.tiles.point(simt.block_index())
+    thread, (*batch, down, along) = simt.thread_index(), job.tiles.point(simt.block_index())
     if simt.block_index() == 0 and thread == 0:
         predicate.flag[0] = 0
     row, lane = divmod(thread, 16) if job.is_k_major else (thread // 128 * 8 + thread % 8, thread // 8 % 16)
     line, first = down * SPLIT_ROWS + row, along * SPLIT_DEPTH
     if line < job.lines:
         depths = [first + lane + i for i in range(0, SPLIT_DEPTH, 16)]
-        loaded = [job.source.load((line, simt.minimum(k, job.k - 1)))[0] for k in depths]
+        loaded = [job.source.load((*batch, line, simt.minimum(k, job.k - 1)))[0] for k in depths]
         values = [select(k < job.k, x, 0.0) for k, x in zip(depths, loaded)]
-        record = job.records.view(int32) + int64(line) * RECORD_WORDS
+        record = job.records.at((*batch, line)).view(int32)
         fine, coarse = _power_of_two(record[_TO_INTEGERS]), _power_of_two(record[_TO_MAGNITUDES])
         biased = [int64(simt.math.rint(x * fine)).view(uint64) ^ 1 << 63 for x in values]
         words = [(uint32(x), uint32(x >> 32)) for x in biased]
         planes = [[_residue(x, modulus) for x in words] for modulus in MODULI[:moduli]]
         for number, plane in enumerate([*planes, [uint32(int32(abs(x) * coarse)) & 255 for x in values]]):
-            job.planes.at((number, line, first + 8 * lane)).view(uint32).store(_packed(plane))
+            job.planes.at((number, *batch, line, first + 8 * lane)).view(uint32).store(_packed(plane))
 
 
 class Guard(NamedTuple):
@@ -117,8 +114,8 @@ class Guard(NamedTuple):
     Rounding to integers changes an entry by at most half the 1-norm of its row plus half that of its column.
     """
 
-    rows: Any  # their records
-    columns: Any
+    rows: Strided  # their records
+    columns: Strided
     m: simt.LaunchConstant
     n: simt.LaunchConstant
     flag: Any
@@ -126,8 +123,8 @@ class Guard(NamedTuple):
 
     @simt.function
     def store(self, tile: Tile, runs: Sequence[Run]) -> None:
-        def record(records: Pointer, line: Index) -> list[Scalar]:
-            return (records + int64(line) * RECORD_WORDS).load(4)[:3]
+        def record(records: Strided, line: Index) -> list[Scalar]:
+            return records.at((*tile.batch[1:], line)).load(4)[:3]
 
         for run in runs:
             row, column = tile.row + run.row, tile.column + run.column
@@ -145,7 +142,7 @@ class Guard(NamedTuple):
 class Reduction(NamedTuple):
     """The epilogue of the products of residues, which reduces each sum to a byte."""
 
-    planes: Strided  # over (modulus, row, column)
+    planes: Strided  # over (modulus, *batch, row, column)
     m: simt.LaunchConstant
     n: simt.LaunchConstant
     width: int = 2
@@ -168,7 +165,7 @@ class Reduction(NamedTuple):
             )
             row, column = tile.row + runs[first].row, tile.column + runs[first].column - 2 * rank
             if (row < self.m) & (column < self.n):
-                self.planes.at((tile.batch[0], row, column + 8 * rank)).view(uint32).store(words)
+                self.planes.at((*tile.batch, row, column + 8 * rank)).view(uint32).store(words)
 
 
 def _rebuilt(residues: Sequence[Scalar]) -> tuple[Scalar, Scalar]:
@@ -197,10 +194,11 @@ def _scaled(high: Scalar, low: Scalar, exponent: Scalar) -> Scalar:
 @simt.function
 def rebuild(
     planes: Strided,
-    rows: Any,
-    columns: Any,
+    rows: Strided,
+    columns: Strided,
+    n: simt.LaunchConstant,
     threads: IndexSpace,
-    epilogue: Epilogue,
+    epilogue: AnyEpilogue,
     moduli: int,
     predicate: LaunchPredicate,
 ) -> None:
@@ -208,18 +206,16 @@ def rebuild(
     number = threads.size.type(simt.block_index()) * simt.block_size() + simt.thread_index()
     if predicate.should_skip() or number >= threads.size:
         return
-    row, place = (int32(x) for x in threads.point(number))
-    words = [planes.at((plane, row, 8 * place)).view(uint32).load(2) for plane in range(moduli)]
+    *batch, row, place = (int32(x) for x in threads.point(number))
+    words = [planes.at((plane, *batch, row, 8 * place)).view(uint32).load(2) for plane in range(moduli)]
 
-    def exponent(records: Pointer, line: Index) -> Scalar:
-        return records.view(int32)[int64(line) * RECORD_WORDS + _TO_INTEGERS]
+    def exponent(records: Strided, line: Index) -> Scalar:
+        return records.at((*batch, line)).view(int32)[_TO_INTEGERS]
 
     def entry(byte: int, column: Index) -> Scalar:
         high, low = _rebuilt([pair[byte // 4] >> byte % 4 * 8 & 255 for pair in words])
-        return _scaled(
-            high, low, -exponent(rows, row) - exponent(columns, simt.minimum(column, epilogue.n - 1))
-        )
+        return _scaled(high, low, -exponent(rows, row) - exponent(columns, simt.minimum(column, n - 1)))
 
     starts = [place // 4 * GROUP + place % 4 * 2 + 8 * pair for pair in range(4)]
     runs = [Run(row, x, [entry(2 * pair + i, x + i) for i in (0, 1)]) for pair, x in enumerate(starts)]
-    epilogue.store(Tile(0, (0,), 0, 0, 0, 0), runs)
+    epilogue.store(Tile(0, tuple(batch), 0, 0, 0, 0), runs)

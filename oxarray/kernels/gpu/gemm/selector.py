@@ -48,8 +48,14 @@ _MMA_TILES_TURING = [
 _MMA_TILES_WIDER = [
     (128, 128, 16, 2, 4, 1),
     (128, 64, 16, 2, 2, 2),
+    (96, 96, 16, 2, 3, 2),
     (64, 64, 16, 2, 2, 3),
     (128, 32, 16, 4, 1, 3),
+    (32, 128, 16, 1, 4, 3),
+    (32, 128, 32, 1, 8, 1),
+    (32, 64, 32, 2, 2, 3),
+    (32, 256, 16, 1, 8, 1),
+    (64, 128, 16, 2, 2, 2),
     (64, 32, 16, 2, 2, 4),
     (32, 32, 32, 2, 2, 4),
     (16, 64, 32, 1, 4, 3),
@@ -83,8 +89,10 @@ def _mma_configs(
 
 def _wgmma_configs(operand_dtype: simt.Type, planes: int = 1) -> Iterator[Config]:
     tiles = [(128, 128, 2), (128, 128, 1), (128, 64, 1), (64, 128, 1), (64, 64, 1)]
-    if planes == 1 and not _is_float8(operand_dtype):  # the others keep two sets of sums
+    if planes == 1:
         tiles += [(128, 256, 2), (128, 256, 1), (128, 192, 1), (64, 256, 1)]
+    if planes == 1 and not _is_float8(operand_dtype):  # the others keep two sets of sums
+        tiles += [(192, 192, 1)]
     for m, n, cluster in tiles:
         k = wgmma.LINE_BYTES // operand_dtype.itemsize
         yield Config("wgmma", operand_dtype, m, n, k, stages=12, cluster=cluster, planes=planes)

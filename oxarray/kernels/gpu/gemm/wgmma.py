@@ -31,7 +31,8 @@ BOX_BYTES = BOX * LINE_BYTES
 _INSTRUCTION_BYTES = 32  # of a line
 _SWIZZLE_BYTES = 8 * LINE_BYTES  # the pattern repeats every 8 lines
 _STAGING_BOXES = 2  # for each warpgroup: one is filled while the other is copied out
-_PRODUCER_REGISTERS, _CONSUMER_REGISTERS = 40, 232
+_REGISTERS = {2: (40, 232), 3: (32, 160)}  # by the number of consumers: the producer's, and each consumer's
+_PROMOTED_COLUMNS = 128  # at a time, since the totals need registers too
 
 
 def stage_bytes(config: Config) -> int:
@@ -132,7 +133,7 @@ def wgmma_gemm(
 ) -> None:
     """With `c`, TMA stores the 16-bit results too; otherwise threads store them."""
     assert config.k * config.operand_dtype.itemsize == LINE_BYTES, "a stage is one swizzled line deep"
-    assert config.m in (BOX, 2 * BOX), "the register file holds two consumer warpgroups"
+    assert config.m in (BOX, 2 * BOX, 3 * BOX), "the register file holds three consumer warpgroups"
     assert config.n <= 256 and config.n % (BOX * config.cluster) == 0, "each block loads whole boxes of B"
     assert config.stages >= 2, "one stage is always in flight"
     if predicate is not None and predicate.should_skip():
@@ -157,7 +158,7 @@ def _producer(order: TileOrder, pipeline: Pipeline) -> None:
     """One thread issues every TMA load, as soon as the consumers have emptied its stage."""
     config, state = pipeline.config, pipeline.first
     if config.threads > 2 * WARPGROUP:
-        expert.set_register_limit(_PRODUCER_REGISTERS, raising=False)
+        expert.set_register_limit(_REGISTERS[config.m // BOX][0], raising=False)
     if simt.thread_index() == 0:
         for number in range(*_own_tiles(order, config)):
             tile = order.tile(number, config)
@@ -184,7 +185,7 @@ def _consumer(
     """A warpgroup runs the mainloop and the epilogue for its 64 rows of each tile."""
     config = pipeline.config
     if config.threads > 2 * WARPGROUP:
-        expert.set_register_limit(_CONSUMER_REGISTERS, raising=True)
+        expert.set_register_limit(_REGISTERS[config.m // BOX][1], raising=True)
     consumer, wait_state, stores = role - 1, pipeline.first, simt.int32(0)
     row = consumer * BOX + simt.thread_index() % WARPGROUP // simt.WARP * 16
     for number in range(*_own_tiles(order, config)):
@@ -217,12 +218,14 @@ def _issue_stage(
     wait_state: PipelineState,
     sums: list[Value],
     accumulate: simt.Scalar | bool,
+    column: int = 0,
 ) -> list[Value]:
-    """Wait for a stage's tiles and issue all their wgmmas. The sums are not to be read yet."""
+    """Wait for a stage's tiles and issue their wgmmas, from a column on. The sums are not to be read yet."""
     a, b, config, (left, right) = pipeline.a, pipeline.b, pipeline.config, pipeline.tiles(wait_state)
-    rows, columns = a.descriptor(left + consumer * BOX_BYTES), b.descriptor(right)
+    rows, columns = a.descriptor(left + consumer * BOX_BYTES), b.descriptor(right + column * LINE_BYTES)
     transposed = (not a.is_k_major, not b.is_k_major)
-    expert.mbarrier_wait(pipeline.full + wait_state.stage, wait_state.phase)
+    if not column:
+        expert.mbarrier_wait(pipeline.full + wait_state.stage, wait_state.phase)
     sums = expert.wgmma_begin(sums)
     for i, j in config.products:
         for depth in range(0, LINE_BYTES, _INSTRUCTION_BYTES):
@@ -258,11 +261,17 @@ def _mainloop_promoted(
     tile: Tile, consumer: Index, pipeline: Pipeline, wait_state: PipelineState
 ) -> tuple[list[Value], PipelineState]:
     """Tensor cores truncate as they add, so each stage's sums are added up outside them."""
-    totals = sums = [simt.float32(0)] * (pipeline.config.n // 2)
+    n = pipeline.config.n
+    width = _PROMOTED_COLUMNS if n % _PROMOTED_COLUMNS == 0 else n
+    totals, sums = [simt.float32(0)] * (n // 2), [simt.float32(0)] * (width // 2)
     for _ in range(tile.k_start, tile.k_stop, pipeline.config.k):
-        sums = expert.wgmma_wait(0, _issue_stage(consumer, pipeline, wait_state, sums, accumulate=False))
-        pipeline.release(wait_state.stage)
-        totals, wait_state = [total + part for total, part in zip(totals, sums)], pipeline.advance(wait_state)
+        added: list[Value] = []
+        for column in simt.unrolled(0, n, width):
+            sums = expert.wgmma_wait(0, _issue_stage(consumer, pipeline, wait_state, sums, False, column))
+            if column + width == n:
+                pipeline.release(wait_state.stage)
+            added = added + [total + part for total, part in zip(totals[column // 2 :], sums)]
+        totals, wait_state = added, pipeline.advance(wait_state)
     return totals, wait_state
 
 

@@ -32,19 +32,13 @@ def y1(x: Scalar) -> Scalar:
     return _second_kind("y1", x)
 
 
-@on_gpu("rsqrt")
-def _reciprocal_root(x: Scalar) -> Scalar:
-    with simt.fast_math(False):  # the approximate one is NaN at infinity
-        return 1 / math.sqrt(x)
-
-
 @simt.function
 def _modified_first_kind(x: Scalar, order: int, is_scaled: bool) -> Scalar:
     """For an `x` that is not negative."""
     if x <= 10:
         near = x * fits.I1_NEAR(x * x) if order else fits.I0_NEAR(x * x)
         return near * math.exp(-x) if is_scaled else near
-    r = _reciprocal_root(x)
+    r = math.rsqrt(x)
     far = r * (fits.I1_FAR if order else fits.I0_FAR)(r * r)
     if is_scaled:
         return far
@@ -89,7 +83,7 @@ def _modified_second_kind(x: Scalar, order: int, is_scaled: bool) -> Scalar:
         else:
             near = fits.K0_NEAR(square) - logarithm * fits.I0_SMALL(square)
         return near * math.exp(x) if is_scaled else near
-    r = _reciprocal_root(x)
+    r = math.rsqrt(x)
     far = r * (fits.K1_FAR if order else fits.K0_FAR)(r)
     return far if is_scaled else far * math.exp(-x)
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.sparse import issparse
 
 from oxarray.arrays.ndarray import ndarray
 from oxarray.base.typing import ArrayLike
@@ -16,9 +18,11 @@ from oxarray.ops.creation.from_data import as_input
 from oxarray.ops.creation.from_shape import empty, zeros_like
 from oxarray.ops.linalg.products import vdot
 from oxarray.ops.manipulation.joining import concatenate
+from oxarray.scipy.sparse.csr import csr_array, csr_matrix
 from oxarray.scipy.sparse.linalg.operators import Apply, aslinearoperator
 from oxarray.scipy.support.fallback import NotForDevice
 from oxarray.scipy.support.routing import device_version
+from oxarray.tools import evaluate
 
 Callback: TypeAlias = Callable[[Any], object] | None
 Solution: TypeAlias = tuple[ndarray, int]
@@ -64,6 +68,39 @@ class _System:
         self.r = self.b.copy() if guess is None else self.b - self.times(self.x)
 
 
+_AHEAD = True
+
+
+def _is_matrix(A: Any) -> bool:
+    return A is None or isinstance(A, (ndarray, np.ndarray, csr_array, csr_matrix)) or issparse(A)
+
+
+def _cg_iterates(system: _System, callback: Callback) -> Iterator[tuple[ndarray, ndarray]]:
+    """Each guess, from the first on, and its squared residual."""
+    r, p, last_rho = system.r, system.r, None
+    while True:
+        yield system.x, (squares := vdot(r, r))
+        z = system.precondition(r)
+        rho = squares if z is r else vdot(r, z)
+        p = z.copy() if last_rho is None else p * (rho / last_rho) + z
+        q = system.times(p)
+        alpha, last_rho = rho / vdot(p, q), rho
+        system.x, r = system.x + alpha * p, r - alpha * q
+        if callback:
+            callback(system.x)
+
+
+def _one_ahead(iterates: Iterator[tuple[ndarray, ndarray]]) -> Iterator[tuple[ndarray, ndarray]]:
+    """The host records the next step while the device computes this one. An unwanted step never runs."""
+    current = next(iterates)
+    while True:
+        evaluate(*current)
+        with np.errstate(all="ignore"):  # the step after an exact solution divides by zero
+            following = next(iterates)
+        yield current
+        current = following
+
+
 @_solver
 def cg(
     A: Any,
@@ -80,21 +117,13 @@ def cg(
     system = _System(A, b, x0, M, rtol, atol, maxiter)
     if not system.b_norm:
         return system.b, 0
-    x, r, p, last_rho = system.x, system.r, system.r, None
-    for _ in range(system.steps):
-        squares = vdot(r, r)
+    # No code of the user's may see the extra step.
+    looks_ahead = _AHEAD and not callback and _is_matrix(A) and _is_matrix(M)
+    iterates = _cg_iterates(system, callback)
+    for x, squares in itertools.islice(_one_ahead(iterates) if looks_ahead else iterates, system.steps):
         if math.sqrt(float(squares.real)) < system.tolerance:
             return x, 0
-        z = system.precondition(r)
-        rho = squares if z is r else vdot(r, z)
-        p = z.copy() if last_rho is None else p * (rho / last_rho) + z
-        q = system.times(p)
-        alpha, last_rho = rho / vdot(p, q), rho
-        x += alpha * p
-        r -= alpha * q
-        if callback:
-            callback(x)
-    return x, system.steps
+    return (system.x if looks_ahead else next(iterates)[0]), system.steps
 
 
 @_solver

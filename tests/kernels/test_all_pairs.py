@@ -1,0 +1,87 @@
+"""Reductions in which a thread takes several outputs: all pairs of two sets, and very short rows."""
+
+import numpy as np
+import pytest
+
+import oxarray as ox
+from oxarray.kernels.gpu.reduce import Coarsening
+from tests.support.compare import run
+
+
+@pytest.fixture
+def size(device):
+    """Of a set whose pairs are just enough to fill the device, and that fills no whole block."""
+    if device.name == "cpu":
+        return 203
+    return int((device.sm_count * 8192) ** 0.5) + 22
+
+
+def points(*shape, dtype="float32"):
+    """Whole numbers, so that sums are exact in any order, and extremes tie."""
+    return np.random.default_rng(shape).integers(0, 30, shape).astype(dtype)
+
+
+def outputs_per_thread(array):
+    arguments = [x for kernel in ox.explain(array) for x in kernel._launch.kernel.arguments]
+    return max(x.factor for x in arguments if isinstance(x, Coarsening))
+
+
+def assert_agrees(snippet, device, **hosts):
+    got = run(snippet, {"xp": ox} | {name: ox.asarray(x) for name, x in hosts.items()})
+    assert device.name == "cpu" or outputs_per_thread(got) > 1
+    np.testing.assert_array_equal(got.get(), run(snippet, {"xp": np} | hosts), strict=True)
+
+
+@pytest.mark.parametrize(
+    "reduction", ["sum(1)", "min(0)", "argmin(1)", "argmax(0)", "max()", "argmax()", "sum(dtype=float)"]
+)
+def test_distances(device, size, reduction):
+    snippet = f"((a[:, None] - b[None]) ** 2).sum(-1).{reduction}"
+    assert_agrees(snippet, device, a=points(size, 3), b=points(size + 38, 3))
+
+
+@pytest.mark.parametrize(
+    "snippet",
+    [
+        "d = a[:, None] - a[None]; (d * abs(d).sum(-1, keepdims=True)).sum(1)",
+        "(a[:, :1] < a[:, 1]).mean(1)",
+        "abs(c[:, :, None] - c[:, None, ::-2]).sum(2)",
+        "a[:, 0] += abs(a[:, 1:2] - a[:, 2]).sum(1); a",
+    ],
+    ids=["vectors", "ranks", "batch", "in place"],
+)
+def test_other_pairs(device, size, snippet):
+    assert_agrees(snippet, device, a=points(size, 3, dtype="float64"), c=points(3, size, dtype="int16"))
+
+
+def test_the_first_nan_is_the_nearest(device, size):
+    a, b = points(size, 2), points(size, 2)
+    a[5], b[[size - 1, 7]] = np.inf, np.nan
+    assert_agrees("((a[:, None] - b[None]) ** 2).sum(-1).argmin(1)", device, a=a, b=b)
+
+
+@pytest.mark.parametrize("length", [3, 4])
+def test_very_short_rows(device, size, length):
+    assert_agrees("a.sum(1)", device, a=points(size**2, length))
+
+
+@pytest.mark.parametrize("fast_math", [False, True])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_potential_is_accurate(device, size, dtype, fast_math):
+    def potential(xp, at, mass):
+        return (mass / xp.sqrt(((at[:, None] - at[None]) ** 2).sum(-1) + 0.01)).sum(1)
+
+    hosts = [np.random.default_rng(0).random(shape).astype(dtype) for shape in [(size, 3), size]]
+    with ox.options(fast_math=fast_math):
+        got = potential(ox, *map(ox.asarray, hosts)).get()
+    want = potential(np, *(x.astype(np.longdouble) for x in hosts))
+    np.testing.assert_allclose(got, want, rtol=3 * np.finfo(dtype).eps)
+
+
+def test_fast_math_divides_by_a_root_at_its_edges_too(device):
+    tops, bottoms = np.meshgrid(*[np.array([0, 1e-40, 2, 1e30, np.inf, -1, np.nan], "float32")] * 2)
+    with ox.options(fast_math=True), np.errstate(all="ignore"):
+        x = ox.asarray(bottoms)
+        np.testing.assert_allclose(ox.asarray(tops) / ox.sqrt(x), tops / np.sqrt(bottoms), 4e-7, 2e-45)
+        np.testing.assert_allclose(ox.reciprocal(ox.sqrt(x)), 1 / np.sqrt(bottoms), 4e-7)
+        np.testing.assert_allclose(ox.sqrt(x), np.sqrt(bottoms), 3e-7)
