@@ -17,12 +17,16 @@ UNCOMPILED_TESTS := tests/arrays --ignore=tests/arrays/test_hot_path.py \
 	tests/cli/run/test_command.py tests/device/test_faults.py tests/fusion/test_laziness.py \
 	tests/ops/support/test_repeated_calls.py
 
+# The uncompiled tests and the others need many of the same kernels. Each run starts with none.
+KERNELS := $(abspath build/test-kernels)
+test test-uncompiled: export OXARRAY_CACHE_DIR ?= $(KERNELS)
+
 .PHONY: demo test lint test-install test-uncompiled bench compile clean
 
 demo: compile
 	$(BIN)/python examples/demo.py
 
-test: $(VENV)/installed-dev compile test-install test-uncompiled lint
+test: $(VENV)/installed-dev compile test-uncompiled test-install lint
 	$(BIN)/python -c 'from oxarray.base.compiled import IS_COMPILED; assert IS_COMPILED, "see oxarray doctor"'
 	$(BIN)/pytest -n auto --dist worksteal -m 'not whole_gpu' tests .ci/test_setup.py
 	$(BIN)/pytest tests/kernels/test_sizes.py -m whole_gpu
@@ -35,11 +39,12 @@ lint: $(VENV)/installed-dev
 
 # Installs an sdist's wheel, and the last commit by its git URL with no C compiler, each in a new environment.
 # The second gets the declared lower bound of each dependency, and runs some tests.
-test-install: $(VENV)/installed
+test-install: compile
 	$(BIN)/python .ci/check_install.py
 
 # Runs in a copy of the checkout that has no compiled modules.
 test-uncompiled: $(VENV)/installed-dev
+	rm -rf "$(KERNELS)"
 	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
 	tar -cf - --exclude='*.so' --exclude=__pycache__ oxarray tests benchmarks pyproject.toml | tar -xf - -C "$$copy" && \
 	cd "$$copy" && export PYTHONPATH="$$copy" OXARRAY_TEST_DEVICES=cpu && \

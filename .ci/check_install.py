@@ -10,6 +10,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 import tomllib
 import venv
 import zipfile
@@ -26,11 +27,13 @@ TESTS_OF_LOWER_BOUNDS = (
     "tests/device/test_drivers.py",
     "tests/ops/exchange/test_exchange.py",
 )
+# The wheel's build makes this module itself. It needs Cython, NumPy's headers and the compiler.
+BUILT_AGAIN = "host_array"
 
 
 def run(*command: str | Path, inside: Path) -> str:
     inherited = {name: x for name, x in os.environ.items() if not name.startswith(("PYTHON", "OXARRAY_"))}
-    environment = inherited | {"OXARRAY_CACHE_DIR": str(inside / "cache")}
+    environment = inherited | {"OXARRAY_CACHE_DIR": str(inside / "cache"), "PIP_COMPILE": "0"}
     finished = subprocess.run(command, cwd=inside, env=environment, capture_output=True, text=True)
     if finished.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{finished.stdout}{finished.stderr}")
@@ -57,6 +60,16 @@ def git_url(place: Path) -> str:
     return f"git+{source.as_uri()}"
 
 
+def reuse_build(source: Path) -> None:
+    """Give it what `make compile` has built, dated later than the Cython that pip is about to install."""
+    later = time.time() + 3600
+    for built in [*ROOT.glob("build/cython/**/*.c"), *ROOT.glob("build/lib.*/**/*.so")]:
+        if not built.name.startswith(f"{BUILT_AGAIN}."):
+            copy = source / built.relative_to(ROOT)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            os.utime(shutil.copy(built, copy), (later, later))
+
+
 def built_wheel(place: Path) -> str:
     """By way of an sdist, so that it too is shown to lack nothing."""
     source = copied_sources(place)
@@ -65,8 +78,10 @@ def built_wheel(place: Path) -> str:
         sys.executable, "-c", "from setuptools import build_meta; build_meta.build_sdist('..')", inside=source
     )
     shutil.rmtree(source)
-    build = *PIP, "wheel", "--no-deps", "--wheel-dir", place, *place.glob("*.tar.gz")
-    run("env", "CFLAGS=-O0", *build, inside=place)  # quicker, and the suite has optimised code
+    source.mkdir()
+    run("tar", "-xf", *place.glob("*.tar.gz"), "--strip-components=1", "-C", source, inside=place)
+    reuse_build(source)
+    run(*PIP, "wheel", "--no-deps", "--wheel-dir", place, source, inside=place)
     (wheel,) = place.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         if missing := (wanted | {"oxarray/py.typed"}) - set(archive.namelist()):
@@ -97,7 +112,7 @@ def install_and_use(requirement: str, place: Path, is_compiled: bool) -> None:
     """
     venv.create(place / "venv", symlinks=True)
     python = place / "venv/bin/python"
-    install = *PIP, "--python", python, "install", "--no-compile", requirement
+    install = *PIP, "--python", python, "install", requirement
     run(
         "env",
         "CC=/nonexistent",
