@@ -15,6 +15,7 @@ from oxarray.device import registry
 from oxarray.device.cuda import driver
 from oxarray.device.cuda.driver import NoGpuError
 from oxarray.device.registry import get_device
+from tests.support.caches import freeze_heap
 
 
 @functools.cache
@@ -40,6 +41,17 @@ def pytest_configure(config):
     if "OXARRAY_CACHE_DIR" not in os.environ:  # workers and subprocesses inherit it
         directory = os.environ["OXARRAY_CACHE_DIR"] = tempfile.mkdtemp(prefix="oxarray-tests-")
         config.add_cleanup(lambda: shutil.rmtree(directory, ignore_errors=True))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What it imports and makes lasts to the end, and each full garbage collection would walk through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        freeze_heap()
+        gc.enable()
 
 
 def pytest_generate_tests(metafunc):

@@ -1,6 +1,5 @@
 """Many threads, long expressions and long runs."""
 
-import functools
 import gc
 import queue
 import sys
@@ -15,9 +14,7 @@ from numpy.testing import assert_array_equal
 import oxarray as ox
 from oxarray.base.bounded import BoundedCache
 from oxarray.codegen import compiler
-from tests.support.caches import forget_everything
-
-LRU = type(functools.cache(len))
+from tests.support.caches import LRU, every_cache, forget_everything
 
 
 @pytest.fixture
@@ -144,7 +141,7 @@ def test_only_bounded_caches_grow_with_the_shapes():
             x[1:] += x[:-1]
             assert x.max() == 4 * length - 6
         forget_everything()
-        for cache in gc.get_objects():
+        for cache in every_cache():
             if type(cache) is BoundedCache and cache is not compiler._loaded:
                 cache.clear()
             elif type(cache) is LRU and cache.__module__.startswith("oxarray") and cache.cache_info().maxsize:

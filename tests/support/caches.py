@@ -1,5 +1,6 @@
 """Planning from nothing, for tests that change what the planner or the compiler does."""
 
+import functools
 import gc
 from contextlib import contextmanager
 from unittest import mock
@@ -7,7 +8,23 @@ from unittest import mock
 from oxarray.arrays import slicing
 from oxarray.arrays.call_cache import CallCache
 from oxarray.base import layout
+from oxarray.base.bounded import BoundedCache
 from oxarray.fusion import families, graph, scheduler
+
+LRU = type(functools.cache(len))
+_KINDS = {BoundedCache, CallCache, LRU}
+_frozen = []
+
+
+def freeze_heap():
+    """Spare the collector all that exists now. `gc.get_objects` then omits it, so its caches are noted."""
+    gc.collect()
+    _frozen[:] = every_cache()
+    gc.freeze()
+
+
+def every_cache():
+    return [*_frozen, *(each for each in gc.get_objects() if type(each) in _KINDS)]
 
 
 @contextmanager
@@ -26,7 +43,7 @@ def forget_everything():
     forget_schedules()
     layout.interned.clear()
     slicing.forget()
-    for each in gc.get_objects():
+    for each in every_cache():
         if type(each) is CallCache:
             for cache in (each.recipes, each.by_rank, each.sightings):
                 cache.clear()

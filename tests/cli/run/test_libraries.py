@@ -22,7 +22,8 @@ def under_python(side):
 @on_each_device
 @pytest.mark.parametrize("placement", ["auto", "device"])
 @pytest.mark.parametrize("side", ["6", "200"])
-def test_calls_give_what_they_give_under_python(side, placement, name):
+def test_calls_give_what_they_give_under_python(side, placement, name, monkeypatch):
+    monkeypatch.setenv("NUMBA_OPT", "0")  # or Numba's optimiser takes half of the time
     status, output, errors = python(*RUN, CALLS, side, device=name, placement=placement)
     assert (status, output.splitlines()) == (0, under_python(side)), errors
 
