@@ -166,7 +166,8 @@ def _run_one_by_one(block: Value, threads: int, shared: Pointer) -> Any:
 def _run_in_lockstep(block: Value, threads: int, shared: Pointer) -> Any:
     """Run each warp up to its next block barrier, then the next warp. False if the threads diverge."""
     frames, waiting_at = stack_array(uint64, threads), stack_array(int32, threads)
-    mailboxes = stack_array(uint64, WARP * intrinsics.MAILBOX_WORDS)  # one warp runs at a time
+    mailboxes = stack_array(uint64, intrinsics.TURN + 1)  # one warp runs at a time
+    mailboxes[intrinsics.TURN] = uint64(0)
     for thread in range(threads):
         frames[thread] = _start_thread(shared, mailboxes, waiting_at + thread, int32(thread), block)
 
@@ -176,7 +177,7 @@ def _run_in_lockstep(block: Value, threads: int, shared: Pointer) -> Any:
     while running & together:
         for turn in range(threads // WARP):
             first = WARP * select(backward, threads // WARP - 1 - turn, turn)
-            together &= _run_warp(frames + first, waiting_at + first)
+            together &= _run_warp(frames + first, waiting_at + first, mailboxes)
         for thread in range(0, threads, WARP):
             together &= waiting_at[thread] == waiting_at[0]
         running = waiting_at[0] != _FINISHED
@@ -193,7 +194,7 @@ def _run_in_lockstep(block: Value, threads: int, shared: Pointer) -> Any:
 
 
 @function
-def _run_warp(frames: Pointer, waiting_at: Pointer) -> Any:
+def _run_warp(frames: Pointer, waiting_at: Pointer, mailboxes: Pointer) -> Any:
     while True:
         for lane in range(WARP):
             current().call("void", "llvm.coro.resume", _as_bytes(frames[lane]))
@@ -201,6 +202,7 @@ def _run_warp(frames: Pointer, waiting_at: Pointer) -> Any:
                 return False
         if waiting_at[0] >= 0:
             return True
+        mailboxes[intrinsics.TURN] ^= intrinsics.SET_WORDS
 
 
 def compile_traced(kernel: Kernel, source: str, traced: Module) -> Binary:

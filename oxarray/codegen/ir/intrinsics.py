@@ -13,6 +13,10 @@ from oxarray.codegen.ir.values import Complex, Value, emit, select
 
 WARP = 32
 MAILBOX_WORDS = 64  # how many 64-bit words each simulated thread can exchange with its warp at once
+# A warp has two sets of mailboxes, so that a lane can write to one while later lanes still read the other.
+# The word after them is the offset of the set to write to, which the host's scheduler alternates.
+SET_WORDS = WARP * MAILBOX_WORDS
+TURN = 2 * SET_WORDS
 _CONSTRAINTS = {"i1": "b", "i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
 
 
@@ -175,8 +179,12 @@ def warp_barrier() -> None:
 
 @contextmanager
 def warp_exchange(values: Sequence[Value]) -> Iterator[Any]:
-    """The host's model of a warp-wide instruction: gives `read(lane, i)`, the i-th value of that lane."""
+    """The host's model of a warp-wide instruction: gives `read(lane, i)`, the i-th value of that lane.
+
+    The `with` block must not wait at a barrier.
+    """
     mailboxes = Pointer(PointerType(uint64, GENERIC), "%mailboxes")
+    mailboxes += int32(mailboxes[TURN])
 
     def slot(lane: Any, index: Any) -> Pointer:
         return (mailboxes + (lane * MAILBOX_WORDS + index)).view(values[0].type)
@@ -185,7 +193,6 @@ def warp_exchange(values: Sequence[Value]) -> Iterator[Any]:
         slot(thread_index() % WARP, index)[0] = value
     warp_barrier()
     yield lambda lane, index=0: slot(lane, index)[0]
-    warp_barrier()
 
 
 def shuffle(value: Any, lane: Any) -> Any:
