@@ -65,12 +65,31 @@ def trace(kernel: Kernel, target: Target) -> tuple[str, Module]:
         thread.block = thread.new_block()  # the first block is left for a coroutine's prologue
         kernel.trace()
         body = _as_coroutine(thread) if module.suspension_points else _as_function(thread)
+    if module.user:
+        entry = _entry(module)
+    else:
+        suspends = bool(module.suspension_points)
+        entry, declarations = _shared_entry(target, module.threads, module.shared_bytes, suspends)
+        module.declarations |= declarations
+    return with_tables(with_interleaving(module.text(body, entry), module), module), module
+
+
+def _entry(module: Module) -> str:
     with tracing(module) as entry:
         run_block = _run_in_lockstep if module.suspension_points else _run_one_by_one
         status = _run_blocks(run_block, module)
         entry.block.end = f"ret {int32(status)}"
-    header = f"{_ENTRY} noinline optnone" if _stands_apart(module) else _ENTRY
-    return with_tables(with_interleaving(module.text(body, entry.text(header)), module), module), module
+    return entry.text(f"{_ENTRY} noinline optnone" if _stands_apart(module) else _ENTRY)
+
+
+@functools.lru_cache(256)
+def _shared_entry(
+    target: Target, threads: int, shared_bytes: int, suspends: bool
+) -> tuple[str, dict[str, str]]:
+    """With what it declares. For a small built-in kernel, it takes longer to trace than the body does."""
+    module = Module(target, threads)
+    module.shared_bytes, module.suspension_points = shared_bytes, suspends
+    return _entry(module), module.declarations
 
 
 def _stands_apart(module: Module) -> bool:
