@@ -104,7 +104,7 @@ class Flat:
         if base.ndim <= 1 or base._layout.is_c_contiguous:
             return base.reshape(-1), key
         if isinstance(key, (int, np.integer)) and -base.size <= key < base.size:
-            return base, np.unravel_index(key % base.size, base.shape)
+            return base, np.unravel_index(int(key) % base.size, base.shape)
         return base, _placed("unravel_index")(
             _placed("arange")(base.size, device=base.device)[key], base.shape
         )

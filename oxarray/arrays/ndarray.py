@@ -152,13 +152,13 @@ class ndarray(Operators, HostMemory):
         return self.get()
 
     def item(self, *index: Any) -> Any:
-        if len(index) == 1 and not isinstance(index[0], tuple):  # a position in C order
+        if len(index) == 1 and isinstance(index[0], tuple):
+            index = index[0]
+        if len(index) == 1:  # a position in C order
             position = operator.index(index[0])
             if not -self.size <= position < self.size:
                 raise IndexError(f"index {position} is out of bounds for size {self.size}")
             index = np.unravel_index(position % self.size, self.shape)
-        elif len(index) == 1:
-            index = index[0]
         if index and len(index) != self.ndim:
             raise ValueError("incorrect number of indices for array")
         return self[*map(operator.index, index), ...]._for_conversion().item()
@@ -191,7 +191,8 @@ class ndarray(Operators, HostMemory):
         return elements(self) if self.ndim == 1 else (self[index] for index in range(len(self)))
 
     def __contains__(self, value: object) -> bool:
-        return bool((self == value).any())
+        is_equal = self == value  # which an object that answers for itself may make anything
+        return bool(is_equal.any() if isinstance(is_equal, ndarray) else np.any(is_equal))
 
     def _for_conversion(self) -> Any:
         """What NumPy is to convert. It refuses several elements whatever they are, so they stay here."""

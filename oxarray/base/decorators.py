@@ -20,8 +20,12 @@ class BlockOrDecorator:
 
     def __init__(self, new_block: NewBlock) -> None:
         self._new_block, self._block = new_block, new_block()
+        self._was_entered = False
 
     def __enter__(self) -> None:
+        if self._was_entered:
+            raise TypeError("this object serves one `with` block; call `options` or `fuse` again for another")
+        self._was_entered = True
         self._block.__enter__()
 
     def __exit__(self, *details: Any) -> None:

@@ -18,11 +18,11 @@ from oxarray.ops.indexing.assignment import assigned_value
 from oxarray.ops.indexing.taking import checked_along_axis, indices_in_range
 from oxarray.ops.manipulation.tiling import cycled
 from oxarray.ops.support import primitives
-from oxarray.ops.support.arguments import AnyArray, check_cast, check_writeable, on_host
+from oxarray.ops.support.arguments import NO_VALUE, AnyArray, check_cast, check_writeable, on_host
 from oxarray.ops.support.fallback import fallback
 
 
-@implements("put", "ndarray.put")
+@implements()
 def put(a: AnyArray, ind: ArrayLike, v: ArrayLike, mode: str | int | None = "raise") -> None:
     """Store values, repeated as needed, at these positions in C order."""
     if not isinstance(a, ndarray):
@@ -32,6 +32,22 @@ def put(a: AnyArray, ind: ArrayLike, v: ArrayLike, mode: str | int | None = "rai
     values = asarray(v, a.dtype, device=a.device)
     if values.size or not a.size:
         a.flat[indices_in_range(ind, a, 0, a.size, mode).reshape(-1)] = values
+
+
+@implements("ndarray.put")
+def _put_method(
+    a: ndarray,
+    ind: ArrayLike = NO_VALUE,
+    v: ArrayLike = NO_VALUE,
+    mode: str | int | None = "raise",
+    *,
+    indices: ArrayLike = NO_VALUE,
+    values: ArrayLike = NO_VALUE,
+) -> None:
+    """`put`, which also takes `ind` and `v` by the names that NumPy's method has for them."""
+    if (ind is NO_VALUE) == (indices is NO_VALUE) or (v is NO_VALUE) == (values is NO_VALUE):
+        raise TypeError("put() needs the indices and the values, once each")
+    put(a, indices if ind is NO_VALUE else ind, values if v is NO_VALUE else v, mode)
 
 
 def _line_numbers(length: int, beside: ndarray) -> AnyArray:

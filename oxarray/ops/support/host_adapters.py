@@ -102,7 +102,10 @@ def with_old_values(function: Callable[..., None]) -> Callable[..., None]:
     """For a destination that is also a source. Other views of it arrive as copies."""
 
     def call(destination: Any, /, *args: Any, **kwargs: Any) -> None:
-        function(destination, *[x.copy("K") if x is destination else x for x in args], **kwargs)
+        def old(x: Any) -> Any:
+            return x.copy("K") if x is destination else x
+
+        function(destination, *map(old, args), **{name: old(x) for name, x in kwargs.items()})
 
     return call
 
