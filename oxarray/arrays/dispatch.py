@@ -72,7 +72,7 @@ def in_front_of(wrapper: Function, function: object, name: str) -> Function:
 
 
 def placed(function: Function, name: str = "") -> Function:
-    """One of the table's functions, as a step of another that is not placed as a whole."""
+    """One of the table's functions, made to run on the host when small, as its public version does."""
     host = host_functions[name or function.__name__]
     return cast(Function, CachedFunction(function, None, False, host))
 

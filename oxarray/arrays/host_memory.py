@@ -23,6 +23,7 @@ _WRITABLE, _INDIRECT = 0x1, 0x100  # of `inspect.BufferFlags`. `memoryview` and 
 
 
 def _mentions(frame: FrameType | None, *names: str) -> bool:
+    """Whether the caller's code has one of these names, which tells its own request from NumPy's."""
     code = frame and frame.f_code
     return bool(code and any(name in code.co_names or name in code.co_consts for name in names))
 

@@ -20,6 +20,8 @@ captures: WeakSet[Capture] = WeakSet()
 
 
 class Capture:
+    """The launches of one `with Graph():` block, and the memory that they use."""
+
     def __init__(self, device: Device) -> None:
         self.device = device
         self.preparations: list[Callable[[], None]] = []  # run before each replay
@@ -28,9 +30,10 @@ class Capture:
         self._steps: list[tuple[issuing.Work, list[Any]]] = []
         # A step's scratch is allocated afterwards, when nothing says which blocks were free at that step.
         self._arena, self._scratch = Arena(device.stream), Arena(device.stream)
-        self._reads: dict[Node, None] = {}  # these two are memory from outside, which is kept alive
+        # Memory from outside the block is kept alive. `_results` are in the arena, and may be dropped.
+        self._reads: dict[Node, None] = {}
         self._writes: dict[Node, None] = {}
-        self._results: WeakSet[Node] = WeakSet()  # and this is the arena's, which the program may drop
+        self._results: WeakSet[Node] = WeakSet()
         self._pinned: WeakSet[Node] = WeakSet()
 
     def __del__(self) -> None:
@@ -65,7 +68,7 @@ class Capture:
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
-        """Work that is done now, and once."""
+        """Work inside this block runs at once, and is not replayed."""
         with self._diverted(None, self.device.stream.allocate):
             yield
 

@@ -1,6 +1,6 @@
 """Windows that differ only in their sizes, and when fusing one pays for compiling it. Callers hold the lock.
 
-Every decision here counts, and none reads a clock, so that a program repeats bit for bit.
+Decisions go by counts, and never by a clock, so that a program repeats bit for bit.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ _COMPILE_SECONDS, _LAUNCH_SECONDS = 0.05, 3e-6
 _OPERATIONS_PER_KERNEL = 64
 _LARGE_BYTES = 64 << 20  # temporaries of this size may not even fit
 _KERNELS_ON_TRUST = 8  # or more, for a program with more kinds of statement
-_PLAN_IN_KERNELS = 0.125  # what a window costs whose kernels exist already
-_LONG, _MONOTONY = 192, 24  # operations in a window; and repeats of each distinct operation
+_PLAN_IN_KERNELS = 0.125  # the least that planning a window is charged, if its kernels exist already
+_LONG, _MONOTONY = 192, 24  # a monotonous window has more operations than this, in all and for each pattern
 
 epoch = 0  # counts the times that everything was evaluated
 
@@ -37,10 +37,12 @@ class Lineage:
     def __init__(self) -> None:
         self.operations: set[object] = set()
         self.patterns: set[object] = set()  # each is an operation with those of its operands
-        self.rearranged_kernels = 0.0
+        self.rearranged_kernels = 0.0  # compiled on trust since the last new kind of operation
 
 
 class Family:
+    """The windows that have one key but for their sizes, and the schedules that serve them."""
+
     def __init__(self) -> None:
         self.is_fused = False
         self.variants: list[tuple[SizeProgram, Schedule]] = []  # the most recently used first
@@ -52,8 +54,8 @@ class Family:
         self._recent: Counter[int | None] = Counter()  # in this epoch: sightings, and reuses of each node
         self._epoch = -1
         self._unfused_seconds = 0.0
-        self._lineage: Lineage | None = None  # a lone operation passes on its operands'
-        self._is_on_trust = False
+        self._lineage: Lineage | None = None  # None for a lone operation, whose result inherits one
+        self._is_on_trust = False  # whether it is fused before it has paid, and is charged to its lineage
 
     def _count(self, event: int | None) -> int:
         if self._epoch != epoch:

@@ -28,6 +28,8 @@ class Fault:
 
 
 class Batch:
+    """Some launches of users' kernels, with a bit for each."""
+
     def __init__(self) -> None:
         self.faults: dict[int, Fault] = {}  # by bit
         self.doubtful = -1  # once all its launches have finished, only the bits of those that faulted

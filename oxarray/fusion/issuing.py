@@ -1,4 +1,4 @@
-"""Handing work to a device that has several streams, or whose work a graph is taking down."""
+"""Handing work to a device that has several streams, or whose work a graph is capturing."""
 
 from __future__ import annotations
 

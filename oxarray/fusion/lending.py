@@ -28,13 +28,18 @@ _addresses: list[int] = []  # its keys, in order
 
 
 class Lease:
-    """The library's arrays are `root` and views of it, and ours are not. So its references can be counted."""
+    """A storage's host memory, while a library holds some of it.
+
+    The library's arrays are `root` and views of it, and ours are not. So `root`'s reference count tells when
+    the library has let go.
+    """
 
     def __init__(self, storage: Storage, root: np.ndarray, own_references: int) -> None:
         self.storage, self.root, self._own_references = ref(storage), root, own_references
         self.whole: Callable[[], View | None] = lambda: None  # our array that `root` stands for
         self.is_watched = False  # for as long as it is held
-        self.call: Callable[[], object] = lambda: None  # it is watched during this, for callbacks' sake
+        # A weak reference that lives during a library's call, whose callbacks may read what it has written.
+        self.call: Callable[[], object] = lambda: None
         self.is_permanent = False  # its address is known, and nothing counts who has that
         self._snapshot: bytearray | None = None
         storage.lease, forget, key = self, leases.pop, id(root)
@@ -144,7 +149,7 @@ def _is_whole(view: View, root: np.ndarray) -> bool:
 
 
 def lend_watched(view: View, is_permanent: bool = False) -> np.ndarray:
-    """For a holder that may write at any time. An address that is given out makes the lease permanent."""
+    """For a library that may write at any time. An address that is given out makes the lease permanent."""
     host = lend(view)
     if (lease := view._storage.lease) is not None and host.flags.writeable:
         lease.is_watched = True

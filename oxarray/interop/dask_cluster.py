@@ -31,7 +31,7 @@ def _default_devices() -> list[str]:
 
 
 def _checked_name(device: Device | str) -> str:
-    """Avoids creating a context in this process, which would take GPU memory from the worker."""
+    """A GPU is only named here. Its worker is the one to start it."""
     if isinstance(device, str) and device.startswith("cuda:") and device in driver.gpu_names():
         return device
     return get_device(device).name

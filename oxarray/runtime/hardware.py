@@ -48,7 +48,7 @@ def get_device(name: Device | str | None = None, /) -> Device:
 def gpus() -> list[Device]:
     """Every GPU that this process sees, in CUDA's order, or an empty list.
 
-    It creates a context on each, which takes some of that GPU's memory.
+    A GPU gets its context, which takes some of its memory, only when it is first used.
 
     Examples
     --------

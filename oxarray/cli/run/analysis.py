@@ -67,7 +67,7 @@ class Scope:
 
 
 def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Those of one scope. A comprehension's count as its."""
+    """The nodes of one scope, with those of its comprehensions."""
     waiting = list(node.body if isinstance(node.body, list) else [node.body])  # type: ignore[attr-defined]
     while waiting:
         yield (child := waiting.pop())

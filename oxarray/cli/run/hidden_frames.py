@@ -24,8 +24,8 @@ def call_hidden(prepare: Any, finish: Callable[[Any], Any], /, *args: Any, **kwa
 
 def _forwarded(operation: Callable[..., Any], writes: bool) -> Any:
     def method(self: Proxy, *args: Any) -> Any:
-        value, convert, is_librarys = object.__getattribute__(self, "_parts")
-        if writes and is_librarys:
+        value, convert, is_foreign = object.__getattribute__(self, "_parts")
+        if writes and is_foreign:
             forget_device_copies()
         try:
             return operation(value, *convert(args))
@@ -41,8 +41,8 @@ class Proxy:
 
     __slots__ = ("_parts",)
 
-    def __init__(self, value: Any, convert: Callable[[Any], Any], is_librarys: bool = True) -> None:
-        object.__setattr__(self, "_parts", (value, convert, is_librarys))
+    def __init__(self, value: Any, convert: Callable[[Any], Any], is_foreign: bool = True) -> None:
+        object.__setattr__(self, "_parts", (value, convert, is_foreign))
 
     __getitem__, __getattribute__ = _forwarded(operator.getitem, False), _forwarded(getattr, False)
     __setitem__, __setattr__ = _forwarded(operator.setitem, True), _forwarded(setattr, True)

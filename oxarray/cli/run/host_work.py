@@ -36,7 +36,7 @@ def after_update(target: Any) -> None:
     noticed(_thread.start, target)
 
 
-class Watcher(ast.NodeTransformer):
+class TimingRewriter(ast.NodeTransformer):
     def _visit_arithmetic(self, node: ast.BinOp | ast.Compare) -> ast.AST:
         is_array = any(isinstance(x, (ast.Name, ast.Call)) for x in ast.walk(node))
         return hook_call(noticed, node, hook_call(clock, node), node) if is_array else node

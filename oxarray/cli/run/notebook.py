@@ -27,7 +27,7 @@ from oxarray.tools import evaluate
 
 
 def computed(value: Any) -> Any:
-    """A result that nothing keeps would never be."""
+    """Evaluate a statement's value. Nothing keeps it, so it would otherwise never be computed."""
     mapped(lambda x: evaluate(x) if isinstance(x, ndarray) else x, value)
     return value
 

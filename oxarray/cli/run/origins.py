@@ -106,10 +106,9 @@ def is_library_type(kind: type) -> bool:
         return True
     if issubclass(kind, (np.generic, np.dtype)):
         return False
+    # An extension's class that names no module is reported as being in "builtins".
     return any(
-        base not in _BUILT_IN
-        if base.__module__ == "builtins"
-        else is_library(base.__module__)  # as C's may say
+        base not in _BUILT_IN if base.__module__ == "builtins" else is_library(base.__module__)
         for base in kind.__mro__
     )
 

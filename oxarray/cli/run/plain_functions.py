@@ -14,7 +14,7 @@ from oxarray.cli.run.scipy_modules import ScipyModule
 from oxarray.ops.support.counterparts import Counterpart
 
 
-def _numpys(value: Any, lent: Callable[[Any], Any]) -> Any:
+def _numpy_version(value: Any, lent: Callable[[Any], Any]) -> Any:
     """NumPy's module, function or array for ours."""
     if isinstance(value, (Counterpart, ScipyModule)):
         return value._numpy
@@ -67,7 +67,7 @@ def for_numba(value: Any, lent: Callable[[Any], Any]) -> Any:
                 setattr(value, name, for_numba(member, lent))
     if type(value) is not FunctionType or value.__code__ not in originals:
         return value
-    convert = functools.partial(_numpys, lent=lent)
+    convert = functools.partial(_numpy_version, lent=lent)
     cells = value.__closure__ and tuple(_converted(cell, convert) for cell in value.__closure__)
     code, names = originals[value.__code__], _Globals(value.__globals__, convert)
     plain = FunctionType(code, names, value.__name__, convert(value.__defaults__), cells)

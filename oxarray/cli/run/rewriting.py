@@ -85,10 +85,10 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         function, is_own = node.func, program.is_likely_own(node.func, self.scope)
         is_tainted = self._taint(function)
-        is_librarys = is_tainted and not is_own
+        calls_library = is_tainted and not is_own
         is_filled = isinstance(function, ast.Attribute) and function.attr.endswith("into")  # as by `readinto`
-        handed = self._handed_over(node) if not is_librarys else {}
-        visit = self._unadopted if is_librarys else self.visit
+        handed = self._handed_over(node) if not calls_library else {}
+        visit = self._unadopted if calls_library else self.visit
         node.func, node.args = self._unadopted(function), list(map(visit, node.args))
         for keyword in node.keywords:
             keyword.value = visit(keyword.value)
@@ -97,7 +97,7 @@ class _Rewriter(ast.NodeTransformer):
         for keyword in node.keywords:
             if keyword.arg in handed:
                 keyword.value = hook_call(handed[keyword.arg], node, keyword.value)
-        if is_librarys or is_filled:
+        if calls_library or is_filled:
             prepared = hook_call(boundary.prepared, node, node.func, *node.args, keywords=node.keywords)
             call = ast.copy_location(ast.Call(prepared, [], []), node)
             # Python blames a method's call on the line of the method's name.
@@ -132,8 +132,8 @@ class _Rewriter(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         is_product = isinstance(node.op, ast.MatMult) and self._taint(node)  # as of a sparse matrix
         hook = self._operand_hook(node.left, node.right)
-        is_old_product = isinstance(node.op, ast.Mult) and program.imports_sparse
-        may_be_sparse = (is_product or is_old_product) and self._taint(node.left)
+        is_star_product = isinstance(node.op, ast.Mult) and program.imports_sparse  # as `spmatrix` has it
+        may_be_sparse = (is_product or is_star_product) and self._taint(node.left)
         self.generic_visit(node)
         if may_be_sparse:
             node.left = hook_call(boundary.factor, node.left, node.left)
@@ -197,7 +197,7 @@ def rewritten(plain: CodeType, tree: Any, compile_tree: Callable[[Any], CodeType
     """The code to run in place of `plain`. Its `tree`, which `program` has read, is used up."""
     tree = _Rewriter(program.scopes[tree]).visit(tree)
     if user_code.is_profiled:
-        tree = host_work.Watcher().visit(tree)
+        tree = host_work.TimingRewriter().visit(tree)
     with warnings.catch_warnings(action="ignore"):  # compiling `plain` has given them
         return linked(compile_tree(ast.fix_missing_locations(tree)), plain)
 

@@ -12,7 +12,7 @@ _REPLACED = {"scipy", "scipy.sparse", "scipy.spatial", *(f"scipy.{name}" for nam
 
 
 class ScipyModule(ModuleType):
-    _numpy: ModuleType  # as a `Counterpart` calls what it stands for
+    _numpy: ModuleType  # SciPy's module. The name is `Counterpart`'s, so that `plain_functions` finds either
 
     def __init__(self, source: ModuleType) -> None:
         super().__init__(source.__name__, source.__doc__)
@@ -40,8 +40,8 @@ class ScipyModule(ModuleType):
         return importlib.import_module, (self.__name__,)
 
 
-_stand_in = functools.cache(ScipyModule)
+_wrapped = functools.cache(ScipyModule)
 
 
 def with_device_versions(module: ModuleType) -> ModuleType:
-    return _stand_in(module) if type(module) is not ScipyModule and module.__name__ in _REPLACED else module
+    return _wrapped(module) if type(module) is not ScipyModule and module.__name__ in _REPLACED else module

@@ -55,9 +55,9 @@ class _Field:
         self.__get__(matrix)
 
 
-def _references(holders: dict[str, Any], name: str) -> list[int]:
+def _references(attributes: dict[str, Any], name: str) -> list[int]:
     """The reference counts of all that leads from a field to its memory."""
-    counts, waiting = [], [holders[name]]
+    counts, waiting = [], [attributes[name]]
     while waiting:
         counts.append(sys.getrefcount(each := waiting.pop()))
         if type(each) is tuple:

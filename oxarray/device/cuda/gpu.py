@@ -16,7 +16,7 @@ from oxarray.base.target import Target
 from oxarray.device.cuda import driver
 from oxarray.device.cuda.context import CudaContext, Handle
 from oxarray.device.cuda.driver import CudaError, check
-from oxarray.device.cuda.leases import Leases
+from oxarray.device.cuda.foreign_memory import ReleaseQueue
 from oxarray.device.cuda.staging import Copier
 from oxarray.device.cuda.streams import LEGACY_STREAM, CudaEvent, CudaStream
 from oxarray.device.interface import (
@@ -78,7 +78,7 @@ class CudaDevice(CudaContext):
         self._pid = os.getpid()
         self._peer_streams: BoundedCache[int, Stream] = BoundedCache(256)
         self._copier = Copier(self)
-        self._leases = Leases(self)
+        self._release_queue = ReleaseQueue(self)
         self._is_open_to_peers = False
         super().__init__(lambda: CudaStream(self, LEGACY_STREAM, None))
 
@@ -129,16 +129,16 @@ class CudaDevice(CudaContext):
                 self.make_current()
                 api.cuMemPoolSetAccess(self._driver_pool, [access], 1)  # if refused, copies still work
 
-    def leased(self, owner: object, nbytes: int, is_ordered: bool) -> object:
-        """What keeps another library's memory from it, until it is dropped and our work has finished.
+    def keep_alive(self, owner: object, nbytes: int, is_ordered: bool) -> object:
+        """A reference to the owner of imported memory, which lasts until our queued work has finished too.
 
         `is_ordered` says that the library reuses its memory only after the current stream's work.
         """
-        return self._leases.take(owner, nbytes, is_ordered)
+        return self._release_queue.reference(owner, nbytes, is_ordered)
 
     def wait_for_streams(self) -> None:
         super().wait_for_streams()
-        self._leases.end_finished()
+        self._release_queue.release_finished()
 
     def _allocate_block(self, nbytes: int, stream: Stream) -> int:
         self.make_current()
@@ -179,7 +179,7 @@ class CudaDevice(CudaContext):
     def download(self, host: np.ndarray, address: int) -> None:
         self.make_current()
         self._copier.download(host, address)
-        self._leases.end_finished()
+        self._release_queue.release_finished()
 
     def load(self, code: Code, name: str, shared_bytes: int) -> Function:
         assert isinstance(code, bytes)

@@ -141,10 +141,10 @@ def _stream_for_producer(producer: type, memory: int, ordinal: int) -> int:
 
 
 def adopted(tensor: capsules.Tensor, device: Device, is_ordered: bool = False) -> ndarray:
-    """An array over another library's memory. `is_ordered` is as for `CudaDevice.leased`."""
+    """An array over another library's memory. `is_ordered` is as for `CudaDevice.keep_alive`."""
     seen, owner = tensor.layout, tensor.owner
     if isinstance(device, CudaDevice):
-        owner = device.leased(owner, seen.high - seen.low, is_ordered)
+        owner = device.keep_alive(owner, seen.high - seen.low, is_ordered)
     array = from_storage(transfer.adopt(tensor.address, seen, device, owner))
     array._writeable = not tensor.is_read_only
     return array

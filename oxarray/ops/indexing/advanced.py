@@ -94,7 +94,7 @@ class _Form:
 _form_of = functools.lru_cache(maxsize=256)(_Form)
 
 
-class Selection:
+class AdvancedIndex:
     """The elements that a key picks. The key is checked, but nothing is read or written yet."""
 
     def __init__(self, a: ndarray, key: tuple[Any, ...]) -> None:
@@ -155,7 +155,7 @@ class Selection:
         return self._form.gathered(self.view, *self._picks)
 
     def store(self, values: primitives.Operand) -> None:
-        """They broadcast to the selection's shape, which is not empty."""
+        """They broadcast to `shape`, which is not empty."""
         if not self._is_one_in_each_row():
             addressing.scatter(self.view, self.offsets(), values, self._last_writes(values))
             return
@@ -221,12 +221,12 @@ def _check_mask(mask: Any, first: int, shape: Shape) -> None:
 
 
 def select(a: ndarray, key: tuple[Any, ...]) -> ndarray:
-    selection = Selection(addressing.addressable(a), key)
-    view, mask = selection.view, selection.only_mask
+    index = AdvancedIndex(addressing.addressable(a), key)
+    view, mask = index.view, index.only_mask
     if mask is not None and len(key) == 1 and key[0].shape == a.shape:
         return masks.select(view, mask)
-    selection.locate()
-    return selection.gathered()
+    index.locate()
+    return index.gathered()
 
 
 def assign(a: ndarray, key: tuple[Any, ...], value: Any) -> None:
@@ -237,22 +237,22 @@ def assign(a: ndarray, key: tuple[Any, ...], value: Any) -> None:
         return
     if isinstance(value, np.generic):  # it is cast as an array is, without the checks of a single element
         value = np.asarray(value)
-    selection = Selection(a, key)
-    view, mask, source = selection.view, selection.only_mask, assigned_value(value, a)
+    index = AdvancedIndex(a, key)
+    view, mask, source = index.view, index.only_mask, assigned_value(value, a)
     is_array = isinstance(source, ndarray) and source.ndim
     if mask is not None and mask.size and not is_array:  # a masked store needs no count, so no wait
         primitives.assign_where(view, mask, source)
         return
-    selection.locate()
+    index.locate()
     if isinstance(source, ndarray):
         if mask is not None and len(key) == 1 and key[0].ndim == a.ndim > 0 and source.ndim > 1:
             raise TypeError(
                 "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input, "
                 f"input has {source.ndim} dimensions"
             )
-        source = broadcastable(source, selection.shape)
-    if 0 not in selection.shape:
-        selection.store(source)
+        source = broadcastable(source, index.shape)
+    if 0 not in index.shape:
+        index.store(source)
 
 
 def assign_under_mask(a: ndarray, key: tuple[Any, ...], value: Any) -> bool:

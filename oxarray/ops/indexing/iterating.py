@@ -113,7 +113,7 @@ class nditer:
             if operand is not mirror.copy or (is_written and "buffered" in (flags or ())):
                 direct[place] = None
                 if is_written:
-                    copied.append(mirror.watched())
+                    copied.append(mirror.with_baseline())
             elif is_written:
                 mirror.prepare_for_views()
         return cls._of(iterator, direct, copied)

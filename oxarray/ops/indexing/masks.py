@@ -284,5 +284,5 @@ def _takes_selections(handler: Callable[..., Any]) -> Callable[[Function], Funct
 
 
 maps_selections = _takes_selections(_elementwise)
-raises_selections = _takes_selections(_power)
+exponentiates_selections = _takes_selections(_power)
 reduces_selections = _takes_selections(_reduced)

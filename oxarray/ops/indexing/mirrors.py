@@ -63,8 +63,8 @@ class Mirror:
                 self.copy.flags.writeable, self._is_fresh = was_writeable, True
         return self._is_fresh
 
-    def watched(self) -> Mirror:
-        """Itself, ready for `write_back`."""
+    def with_baseline(self) -> Mirror:
+        """Itself, with a note of what the copy holds now, so that `write_back` can find the changes."""
         self._before = self.copy.copy()
         return self
 

@@ -23,6 +23,7 @@ from oxarray.ops.support.arguments import (
     check_cast,
     check_writeable,
     deliver,
+    first_array_in,
     normalize_axis_index,
     warn,
 )
@@ -40,7 +41,7 @@ def indices_in_range(indices: Any, a: ndarray, axis: int, length: int, mode: str
     if not isinstance(indices, ARRAYS):
         indices = (
             asarray(indices, dtypes.INTP, device=a.device)
-            if _holds_ours(indices)
+            if first_array_in(indices) is not None
             else np.array(indices, dtypes.INTP)
         )
     check_cast(indices.dtype, dtypes.INTP, "same_kind")
@@ -52,10 +53,6 @@ def indices_in_range(indices: Any, a: ndarray, axis: int, length: int, mode: str
     if mode == "wrap":
         return remainder(signed, length or 1, out=...)
     return as_array(signed.clip(0, length - 1)) if mode == "clip" else signed
-
-
-def _holds_ours(items: Any) -> bool:
-    return isinstance(items, (list, tuple)) and any(isinstance(item, ndarray) for item in items)
 
 
 @implements("take", "ndarray.take")

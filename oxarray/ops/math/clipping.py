@@ -72,7 +72,7 @@ def _clip_method(
 def _made_finite(x: ndarray, nan: Any, posinf: Any, neginf: Any) -> ndarray:
     if x.dtype.kind == "c":
         parts = [_made_finite(part, nan, posinf, neginf) for part in (x.real, x.imag)]
-        return primitives.applied("complex", parts, [parts[0].dtype] * 2, x.dtype)
+        return primitives.complex_of(*parts)
     largest = float(dtypes.float_info(x.dtype).max)
     result = x
     for is_replaced, value in (

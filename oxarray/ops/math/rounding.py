@@ -35,7 +35,7 @@ def round(a: ArrayLike, decimals: SupportsIndex = 0, out: Out = None) -> ndarray
     a, decimals = as_array(a, [out]), operator.index(decimals)
     if a.dtype.kind == "c":
         parts = [as_array(round(part, decimals), [a]) for part in (a.real, a.imag)]
-        result = primitives.applied("complex", parts, [parts[0].dtype] * 2, a.dtype)
+        result = primitives.complex_of(*parts)
     elif a.dtype.kind in "iu" and decimals >= 0:
         result = primitives.snapshot(a)
     elif decimals == 0:

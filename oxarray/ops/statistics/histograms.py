@@ -103,7 +103,7 @@ def _totals(index: ndarray, is_inside: ndarray, length: int, weights: ndarray | 
         return addressing.counted(index, length, where=is_inside)
     if weights.dtype.kind == "c":
         parts = [_totals(index, is_inside, length, part) for part in (weights.real, weights.imag)]
-        return primitives.applied("complex", parts, [parts[0].dtype] * 2, weights.dtype)
+        return primitives.complex_of(*parts)
     totals = addressing.counted(index, length, primitives.converted(weights, dtypes.FLOAT64), is_inside)
     return primitives.converted(totals, weights.dtype)
 

@@ -1,4 +1,4 @@
-"""Our public functions as stand-ins for NumPy's: equal to them, and bound as methods only where they are."""
+"""Our public functions, which compare equal to NumPy's, and bind as methods only where NumPy's do."""
 
 from __future__ import annotations
 

@@ -112,8 +112,8 @@ class RoundTrip:
         self.given: list[np.ndarray] = []  # the caller's own NumPy arrays
         self.written: dict[int, tuple[ndarray, np.ndarray]] = {}
 
-    def _cross(self, device: Device, moves_bytes: bool) -> None:
-        """One whose arrays are all on the host costs no transfer, and is counted as a host operation."""
+    def _note_crossing(self, device: Device, moves_bytes: bool) -> None:
+        """Apply the option `fallback`. A call that moves no bytes counts as a host operation."""
         self.device = self.device or device
         self.has_moved |= moves_bytes
         message = f"{self.name} has no device version, so it runs in {self.library} on a host copy"
@@ -136,7 +136,7 @@ class RoundTrip:
         if not isinstance(x, ndarray):
             return x
         if not self.has_moved:
-            self._cross(x.device, known_value(x) is None)
+            self._note_crossing(x.device, known_value(x) is None)
         if type(x) is scalar:
             return x._on_host()
         if id(x) not in self.copies:
@@ -162,7 +162,7 @@ class RoundTrip:
                 return view_of(array, seen, address_of(result) - address_of(host), result.flags.writeable)
         device = get_device(self.device or self.destination)
         if not self.has_moved:
-            self._cross(device, not transfer.keeps_on_host(result.size, device))
+            self._note_crossing(device, not transfer.keeps_on_host(result.size, device))
         return primitives.upload(result, device)
 
     def all_to_device(self, result: Any) -> Any:

@@ -52,7 +52,7 @@ def published(function: Any, module: str, name: str) -> Any:
     return function
 
 
-def _overrides(x: Any, protocol: str) -> bool:
+def _is_container(x: Any, protocol: str) -> bool:
     is_array = type(x) in (ndarray, scalar, np.ndarray, np.memmap)
     return not is_array and hasattr(type(x), protocol) and not hasattr(x, "__cuda_array_interface__")
 
@@ -64,8 +64,8 @@ def _involves_container(args: tuple[Any, ...], kwargs: dict[str, Any], joins: bo
         values = (*values, *values[0])
     if _ORDINARY.issuperset(map(type, values)):
         return False
-    return _overrides(values[0], "__array_ufunc__") or any(
-        _overrides(x, "__array_function__") for x in values
+    return _is_container(values[0], "__array_ufunc__") or any(
+        _is_container(x, "__array_function__") for x in values
     )
 
 
@@ -75,7 +75,7 @@ def _for_any_data(function: Callable[..., Any], on_host: Any, converts: bool) ->
 
     @functools.wraps(function, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
-        if "like" in kwargs and _overrides(kwargs["like"], "__array_function__"):
+        if "like" in kwargs and _is_container(kwargs["like"], "__array_function__"):
             return on_host(*args, **kwargs)
         if not converts and _involves_container(args, kwargs, joins):
             return left_to_container(on_host, args, kwargs)

@@ -50,6 +50,11 @@ def positions(shape: Shape, device: Device, strides: Shape = ()) -> ndarray:
     return record(ndarray, operation(Kind.INDEX, axes=strides), layout.dense(shape, dtypes.INTP), (), device)
 
 
+def coordinates(shape: Shape, device: Device, axis: int) -> ndarray:
+    """Each element's index along one axis, as int64."""
+    return positions(shape, device, tuple(int(each == axis) for each in range(len(shape))))
+
+
 def copied(array: ndarray, dense: Layout) -> ndarray:
     """A new array: `array` broadcast and cast to a dense layout."""
     return record(ndarray, copy_of(array.dtype), dense, (array,))
@@ -106,6 +111,11 @@ def applied(name: str, operands: Sequence[Operand], takes: Sequence[np.dtype], g
     return record(ndarray, applying(name, takes, gives), elementwise_layout(operands, gives), operands)
 
 
+def complex_of(real: ndarray, imaginary: ndarray) -> ndarray:
+    """From parts of one dtype. `real + 1j * imaginary` would make a NaN of the partner of an infinity."""
+    return applied("complex", [real, imaginary], [real.dtype] * 2, np.promote_types(real.dtype, np.complex64))
+
+
 def reduced(
     name: str,
     array: ndarray,
@@ -127,5 +137,5 @@ def scanned(ufunc: str, array: ndarray, axis: int, dtype: np.dtype) -> ndarray:
 
 
 def sorted_along(name: str, array: ndarray, axis: int, dense: Layout) -> ndarray:
-    """ "sort" or "argsort", of real numbers."""
+    """`name` is "sort" or "argsort". The numbers are real."""
     return record(ndarray, operation(Kind.SORT, (array.dtype,), name, axes=(axis,)), dense, [array])

@@ -13,7 +13,7 @@ from oxarray.device.host import host_view
 from oxarray.fusion import transfer
 from oxarray.ops.creation.from_data import as_array
 from oxarray.ops.indexing import addressing, subscripts
-from oxarray.ops.indexing.advanced import ARRAYS, Selection
+from oxarray.ops.indexing.advanced import ARRAYS, AdvancedIndex
 from oxarray.ops.indexing.where import where
 from oxarray.ops.manipulation.dimensions import broadcast_to
 from oxarray.ops.sorting.searching import searchsorted
@@ -42,10 +42,10 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, b: ArrayLike | None = None, /) -> 
     if loop[0] != loop[-2]:
         raise NotImplementedError
 
-    selection = Selection(a, key)
-    selection.locate()
-    view, operands = selection.view, [broadcast_to(x, selection.shape) for x in operands]
-    offsets = selection.offsets()
+    index = AdvancedIndex(a, key)
+    index.locate()
+    view, operands = index.view, [broadcast_to(x, index.shape) for x in operands]
+    offsets = index.offsets()
     if not offsets.size:
         return
     if ufunc is np.power and loop[0].kind == "i" and (operands[0] < 0).any():

@@ -26,9 +26,9 @@ def _power_operator(base: Any, exponent: Any, **out: Any) -> Any:
 
 _cache = ufunc_caches["ndarray.power"]
 _cache.any_size, _cache.is_elementwise, _cache.special = True, True, frozenset(SIMPLE_POWERS)
-table["ndarray.power"] = masks.raises_selections(CachedFunction(_power_operator, _cache))
+table["ndarray.power"] = masks.exponentiates_selections(CachedFunction(_power_operator, _cache))
 for _function in UFUNCS.values():
-    (masks.raises_selections if _function is power else masks.maps_selections)(_function)
+    (masks.exponentiates_selections if _function is power else masks.maps_selections)(_function)
 
 
 def _equality_operator(name: str) -> None:

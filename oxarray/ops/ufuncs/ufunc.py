@@ -161,7 +161,7 @@ def split_outputs(
 
 def not_for_device(inputs: Sequence[Any], outs: Sequence[Any]) -> bool:
     """Whether NumPy should make this call: it has only host scalars, or something a device cannot hold."""
-    if all(isinstance(x, (np.generic, *PYTHON_SCALARS)) for x in inputs) and all(x is None for x in outs):
+    if are_host_scalars(*inputs) and all(x is None for x in outs):
         return True
     return not all(fits_device(x) for x in (*inputs, *outs) if x is not None) or any(
         x is None for x in inputs

@@ -20,7 +20,7 @@ from oxarray.scipy.fft.fourier import (
     rfft,
     rfft2,
     rfftn,
-)  # fmt: skip
+)
 from oxarray.scipy.fft.frequencies import fftfreq, fftshift, ifftshift, rfftfreq
 from oxarray.scipy.support import namespace as _namespace
 

@@ -67,7 +67,7 @@ def along_one_axis(n: int | None, axis: int) -> tuple[list[int] | None, list[int
     return None if n is None else [n], [axis]
 
 
-def published(function: Transform, name: str, doc: str) -> Transform:
+def device_transform(function: Transform, name: str, doc: str) -> Transform:
     position = next(i for i, each in enumerate(function.__code__.co_varnames) if each in ("n", "s"))
 
     def padded_size(*args: Any, **kwargs: Any) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from oxarray.arrays.ndarray import ndarray
 from oxarray.base.typing import ArrayLike
 from oxarray.ops.manipulation.padding import pad
+from oxarray.ops.support import primitives
 from oxarray.scipy.fft import trigonometric
 from oxarray.scipy.fft.arguments import (
     OPPOSITE_NORMS,
@@ -15,8 +16,8 @@ from oxarray.scipy.fft.arguments import (
     along_one_axis,
     as_inexact,
     check_settings,
+    device_transform,
     lengths_and_axes,
-    published,
 )
 from oxarray.scipy.support.fallback import require
 
@@ -44,7 +45,7 @@ def _transformed(
     if x.dtype.kind == "c":
         require(orthogonalize in (None, norm == "ortho"), "orthogonalize is set for complex input")
         parts = (_transformed(name, part, type, s, axes, norm, None) for part in (x.real, x.imag))
-        return trigonometric.joined(*parts)
+        return primitives.complex_of(*parts)
     if name.startswith("i"):
         type, norm = _INVERSE_TYPES[type], OPPOSITE_NORMS[norm]
     is_orthogonal = norm == "ortho" if orthogonalize is None else bool(orthogonalize)
@@ -83,8 +84,8 @@ def _family(name: str, doc: str) -> Iterator[Transform]:
         check_settings(norm, workers)
         return _transformed(name, x, type, s, axes, norm, orthogonalize)
 
-    yield published(along_one, name, f"{doc}, along one axis.")
-    yield published(along_any, f"{name}n", f"{doc}, along any axes.")
+    yield device_transform(along_one, name, f"{doc}, along one axis.")
+    yield device_transform(along_any, f"{name}n", f"{doc}, along any axes.")
 
 
 dct, dctn = _family("dct", "The discrete cosine transform")

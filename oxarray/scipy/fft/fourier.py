@@ -14,8 +14,8 @@ from oxarray.scipy.fft.arguments import (
     along_one_axis,
     as_inexact,
     check_settings,
+    device_transform,
     lengths_and_axes,
-    published,
 )
 from oxarray.scipy.support.fallback import require
 
@@ -70,9 +70,9 @@ def _along_axes(kind: str, default_axes: Integers) -> Transform:
 
 
 def _family(kind: str, doc: str) -> Iterator[Transform]:
-    yield published(_along_one_axis(kind), kind, f"{doc}, along one axis.")
-    yield published(_along_axes(kind, (-2, -1)), f"{kind}2", f"{doc}, along two axes.")
-    yield published(_along_axes(kind, None), f"{kind}n", f"{doc}, along any axes.")
+    yield device_transform(_along_one_axis(kind), kind, f"{doc}, along one axis.")
+    yield device_transform(_along_axes(kind, (-2, -1)), f"{kind}2", f"{doc}, along two axes.")
+    yield device_transform(_along_axes(kind, None), f"{kind}n", f"{doc}, along any axes.")
 
 
 fft, fft2, fftn = _family("fft", "The discrete Fourier transform")

@@ -9,8 +9,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from oxarray.arrays.dispatch import cached
 from oxarray.arrays.ndarray import ndarray
 from oxarray.base import dtypes
@@ -56,12 +54,6 @@ def _weighted(x: ndarray, is_edge: ndarray, weight: float, lines: Lines) -> ndar
 def _phases(steps: ndarray, step: float, x: ndarray, lines: Lines) -> tuple[ndarray, ndarray]:
     angles = primitives.converted(steps * step, dtypes.real_dtype(x.dtype))
     return lines.along(cos(angles), x), lines.along(sin(angles), x)
-
-
-def joined(real: ndarray, imaginary: ndarray) -> ndarray:
-    """A product with `1j` would make a NaN of the partner of an infinity."""
-    dtype = np.promote_types(real.dtype, np.complex64)
-    return primitives.applied("complex", [real, imaginary], [real.dtype] * 2, dtype)
 
 
 def _reordered(x: ndarray, lines: Lines, is_reversed: bool, alternates: bool) -> ndarray:
@@ -112,7 +104,7 @@ def _before_3(x: ndarray, lines: Lines) -> ndarray:
     low, high = (taken(x, n - 1 - j if lines.is_sine else j, lines.axis) for j in (k, minimum(n - k, n - 1)))
     low, high = _weighted(low, k == 0, _ROOT_2, lines), where(lines.along(k == 0, x), 0, high)
     c, s = _phases(k, math.pi / (2 * n), x, lines)
-    return joined(c * low + s * high, s * low - c * high)
+    return primitives.complex_of(c * low + s * high, s * low - c * high)
 
 
 @cached
@@ -127,7 +119,7 @@ def _after_3(v: ndarray, lines: Lines) -> ndarray:
 def _before_4(x: ndarray, lines: Lines) -> ndarray:
     v = _reordered(x, lines, lines.is_sine, True)
     c, s = _phases(_range(lines.n, x), -math.pi / lines.n, x, lines)
-    return joined(c * v, s * v)
+    return primitives.complex_of(c * v, s * v)
 
 
 @cached

@@ -25,7 +25,7 @@ def as_image(input: ArrayLike, kinds: str = "biuf") -> ndarray:
     return image
 
 
-def on_host(values: ArrayLike, dtype: DTypeLike = None) -> np.ndarray:
+def as_host_array(values: ArrayLike, dtype: DTypeLike = None) -> np.ndarray:
     """Weights and footprints shape the kernel, so the host needs them."""
     return np.asarray(asnumpy(values) if isinstance(values, ndarray) else values, dtype)
 

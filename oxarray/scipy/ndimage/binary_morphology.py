@@ -19,15 +19,15 @@ from oxarray.scipy.ndimage.arguments import (
     Axes,
     Output,
     as_axes,
+    as_host_array,
     as_image,
     delivered,
-    on_host,
     output_dtype,
-    require,
 )
 from oxarray.scipy.ndimage.footprints import taps_of
 from oxarray.scipy.ndimage.rank_filters import PerAxis, extreme
 from oxarray.scipy.ndimage.stencils import Window
+from oxarray.scipy.support.fallback import require
 from oxarray.scipy.support.routing import device_version
 
 _MAX_STEPS_PER_WAIT = 32
@@ -41,7 +41,9 @@ def _as_booleans(input: ArrayLike) -> ndarray:
 def _as_structure(structure: ArrayLike | None, rank: int) -> np.ndarray:
     """By default, an element and its neighbours along each axis."""
     return (
-        abs(np.indices((3,) * rank) - 1).sum(axis=0) <= 1 if structure is None else on_host(structure, bool)
+        abs(np.indices((3,) * rank) - 1).sum(axis=0) <= 1
+        if structure is None
+        else as_host_array(structure, bool)
     )
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from oxarray.arrays.ndarray import ndarray
 from oxarray.base import dtypes
 from oxarray.ops.support import primitives
-from oxarray.scipy.ndimage.arguments import for_each, require
+from oxarray.scipy.ndimage.arguments import for_each
+from oxarray.scipy.support.fallback import require
 
 
 def taps_of(

@@ -27,13 +27,13 @@ from oxarray.ops.support import primitives
 from oxarray.scipy.ndimage.arguments import (
     Output,
     as_axes,
+    as_host_array,
     as_image,
     delivered,
     for_each,
-    on_host,
     output_dtype,
-    require,
 )
+from oxarray.scipy.support.fallback import require
 from oxarray.scipy.support.routing import device_version
 
 _MODES = ("constant", "grid-constant", "nearest", "mirror", "reflect", "grid-mirror", "wrap", "grid-wrap")
@@ -129,7 +129,7 @@ def _interpolated(
 ) -> ndarray:
     """The coordinates are float64, by axis, and broadcast to `shape`. Other axes are the result's too."""
     mode, dtype = _checked_mode(order, mode), _result_dtype(image, output, shape)
-    cval = on_host(cval)
+    cval = as_host_array(cval)
     require(
         not cval.ndim and cval.dtype.kind in "biuf" + dtype.kind, "cval is not a number of the right kind"
     )
@@ -170,8 +170,7 @@ def _interpolated(
 
 def _grid(shape: Shape, image: ndarray) -> list[ndarray]:
     """Each element's index along each axis."""
-    units = [tuple(int(i == axis) for i in range(len(shape))) for axis in range(len(shape))]
-    return [primitives.positions(shape, image.device, unit).astype(FLOAT64) for unit in units]
+    return [primitives.coordinates(shape, image.device, axis).astype(FLOAT64) for axis in range(len(shape))]
 
 
 def _transformed(grid: Sequence[ndarray], matrix: np.ndarray, offsets: Iterable[float]) -> list[Any]:
@@ -180,7 +179,7 @@ def _transformed(grid: Sequence[ndarray], matrix: np.ndarray, offsets: Iterable[
 
 
 def _for_each_axis(values: Any, image: ndarray) -> np.ndarray:
-    each = np.array([on_host(x) for x in for_each(values, image.ndim)])
+    each = np.array([as_host_array(x) for x in for_each(values, image.ndim)])
     require(each.ndim == 1 and each.dtype.kind in "biuf", "an axis's value is not a real number")
     return each
 
@@ -226,10 +225,10 @@ def affine_transform(
     prefilter: bool = True,
 ) -> ndarray:
     """The input's values at `matrix @ index + offset`, for each index of the result."""
-    image, matrix = as_image(input, "biufc"), on_host(matrix, FLOAT64)
+    image, matrix = as_image(input, "biufc"), as_host_array(matrix, FLOAT64)
     if output_shape is None:
         output_shape = output.shape if isinstance(output, (ndarray, np.ndarray)) else image.shape
-    lengths, rank = on_host(output_shape), image.ndim
+    lengths, rank = as_host_array(output_shape), image.ndim
     is_shape = lengths.ndim == 1 and lengths.dtype.kind in "iu" and (lengths > 0).all()
     require(is_shape, "the output has no axes or no elements")
     shape = tuple(lengths.tolist())
@@ -309,7 +308,7 @@ def rotate(
     prefilter: bool = True,
 ) -> ndarray:
     """The input, turned about its centre by `angle` degrees in the plane of two axes."""
-    image, axes, degrees = as_image(input, "biufc"), list(axes), on_host(angle)
+    image, axes, degrees = as_image(input, "biufc"), list(axes), as_host_array(angle)
     is_plane = len(axes) == 2 and all(isinstance(axis, numbers.Integral) for axis in axes)
     require(is_plane, "the axes are not two integers")
     require(not degrees.ndim and np.isfinite(degrees), "the angle is not a finite number")

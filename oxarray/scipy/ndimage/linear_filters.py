@@ -18,15 +18,15 @@ from oxarray.scipy.ndimage.arguments import (
     Axes,
     Output,
     as_axes,
+    as_host_array,
     as_image,
     delivered,
     for_each,
-    on_host,
     output_dtype,
-    require,
 )
 from oxarray.scipy.ndimage.footprints import line_of, stored_as, taps_of
 from oxarray.scipy.ndimage.stencils import Window, as_mode, filtered
+from oxarray.scipy.support.fallback import require
 from oxarray.scipy.support.routing import device_version
 
 Modes: TypeAlias = str | Sequence[str]
@@ -47,7 +47,7 @@ def _start(input: ArrayLike, output: Output, is_complex: bool = False) -> tuple[
 
 
 def _as_weights(weights: ArrayLike) -> np.ndarray:
-    host = on_host(weights)
+    host = as_host_array(weights)
     require(host.dtype.kind in "biufc", f"the weights are {host.dtype}")
     return host.astype(complex if host.dtype.kind == "c" else float)
 
@@ -65,7 +65,7 @@ def _summed(
             _summed(part(image), window._replace(fill=part(window.fill)), weights, real, fold)
             for part in (np.real, np.imag)
         ]
-        return primitives.applied("complex", parts, (real, real), working)
+        return primitives.complex_of(*parts)
     return filtered(image, window, fold, weights.astype(working), working, working)
 
 

@@ -24,7 +24,8 @@ from oxarray.ops.sorting.searching import searchsorted
 from oxarray.ops.sorting.sort import sort
 from oxarray.ops.support import primitives
 from oxarray.ops.ufuncs.catalogue import frexp, isfinite, ldexp, minimum, rint
-from oxarray.scipy.ndimage.arguments import Output, as_image, delivered, on_host, output_dtype, require
+from oxarray.scipy.ndimage.arguments import Output, as_host_array, as_image, delivered, output_dtype
+from oxarray.scipy.support.fallback import require
 from oxarray.scipy.support.routing import device_version
 from oxarray.tools import evaluate
 
@@ -38,7 +39,7 @@ def _earlier_neighbours(structure: ArrayLike | None, rank: int, last: int) -> li
     if structure is None:
         steps = -np.eye(rank, dtype=int)
     else:
-        links = on_host(structure, BOOL)
+        links = as_host_array(structure, BOOL)
         require(links.shape == (3,) * rank, "the structure does not have a length of 3 along each axis")
         require((links == np.flip(links)).all(), "the structure is not centrosymmetric")
         steps = np.argwhere(np.moveaxis(links, last, -1)) - 1
@@ -49,8 +50,7 @@ def _earlier_neighbours(structure: ArrayLike | None, rank: int, last: int) -> li
 def _components(mask: ndarray, steps: list[tuple[int, ...]]) -> tuple[ndarray, ndarray]:
     """The labels of a C-contiguous mask, by each component's first element, and their count."""
     shape, device, index = mask.shape, mask.device, addressing.counter_dtype(mask.size + 2)
-    units = map(tuple, np.eye(mask.ndim, dtype=int).tolist())
-    indices = [primitives.positions(shape, device, unit) for unit in units]
+    indices = [primitives.coordinates(shape, device, axis) for axis in range(mask.ndim)]
     grid, places = primitives.positions(shape, device), primitives.positions((mask.size,), device)
     evaluate(mask)
 

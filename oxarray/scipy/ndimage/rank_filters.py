@@ -16,15 +16,15 @@ from oxarray.scipy.ndimage.arguments import (
     Axes,
     Output,
     as_axes,
+    as_host_array,
     as_image,
     delivered,
     for_each,
-    on_host,
     output_dtype,
-    require,
 )
 from oxarray.scipy.ndimage.footprints import line_of, stored_as, taps_of
 from oxarray.scipy.ndimage.stencils import Window, as_mode, check_fill, filtered
+from oxarray.scipy.support.fallback import require
 from oxarray.scipy.support.routing import device_version
 
 PerAxis: TypeAlias = int | Sequence[int]
@@ -66,9 +66,9 @@ class Neighbourhood(NamedTuple):
 
     def extreme(self, image: ndarray, dtype: np.dtype, is_least: bool, mirrors: bool = False) -> ndarray:
         axes = as_axes(self.axes, image.ndim)
-        heights = None if self.structure is None else on_host(self.structure, float)
+        heights = None if self.structure is None else as_host_array(self.structure, float)
         if self.footprint is not None:
-            footprint = on_host(self.footprint, bool)
+            footprint = as_host_array(self.footprint, bool)
             require(footprint.any(), "the footprint is empty")
         elif heights is not None:
             footprint = np.ones(heights.shape, bool)
@@ -209,7 +209,7 @@ def _rank_filter(
         require(around.size is not None, "there is neither a size nor a footprint")
         footprint = np.ones(for_each(around.size, len(axes)), bool)
     else:
-        footprint = on_host(around.footprint, bool)
+        footprint = as_host_array(around.footprint, bool)
     taps = taps_of(footprint, around.origin, axes, image.ndim)
     rank = rank_of(len(taps))
     require(-len(taps) <= rank < len(taps), "the rank is outside the footprint")

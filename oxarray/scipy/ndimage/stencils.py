@@ -15,7 +15,7 @@ from oxarray.kernels.scalars import stencils
 from oxarray.ops.creation.from_data import as_input
 from oxarray.ops.indexing import addressing
 from oxarray.ops.support import primitives
-from oxarray.scipy.ndimage.arguments import require
+from oxarray.scipy.support.fallback import require
 
 MAX_UNROLLED = 81
 _INT32, _INT32_BYTES = np.dtype(np.int32), 1 << 29
@@ -53,10 +53,6 @@ def _index_dtype(image: ndarray, shape: Shape) -> np.dtype:
     return _INT32 if max(image._layout.high - image._layout.low, *shape) < _INT32_BYTES else dtypes.INTP
 
 
-def _coordinates(image: ndarray, shape: Shape, axis: int) -> ndarray:
-    return primitives.positions(shape, image.device, tuple(int(each == axis) for each in range(len(shape))))
-
-
 def _extent(image: ndarray, axis: int, index: np.dtype) -> list[bytes]:
     return [index.type(image.shape[axis]).tobytes(), index.type(image.strides[axis]).tobytes()]
 
@@ -68,7 +64,10 @@ def padded(
     image, index = addressing.addressable(image), _index_dtype(image, shape)
     operands: list[primitives.Operand] = [_scalar(fill, dtype)]
     for axis, start in enumerate(corner):
-        operands += [_coordinates(image, shape, axis) + int(start), *_extent(image, axis, index)]
+        operands += [
+            primitives.coordinates(shape, image.device, axis) + int(start),
+            *_extent(image, axis, index),
+        ]
     name = specialised(stencils.extended, (mode,) * image.ndim)
     return addressing.looked_up(name, [image], operands, [dtype, *[index] * 3 * image.ndim], dtype)
 
@@ -101,7 +100,7 @@ def filtered(
         _scalar(window.fill, takes),
     ]
     for axis in axes:
-        operands += [_coordinates(image, shape, axis), *_extent(image, axis, index)]
+        operands += [primitives.coordinates(shape, image.device, axis), *_extent(image, axis, index)]
     operands += [weight.tobytes() for weight in weights]
     reaches = tuple(
         stencils.Axis(tuple(taps[:, x].tolist()), window.mode, shape[x] > image.shape[x]) for x in axes

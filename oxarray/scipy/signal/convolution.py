@@ -20,7 +20,7 @@ from oxarray.ops.support import primitives
 from oxarray.ops.support.arguments import first_array_in
 from oxarray.ops.ufuncs.catalogue import rint
 from oxarray.scipy.fft.arguments import as_inexact, lengths_and_axes
-from oxarray.scipy.ndimage.arguments import on_host
+from oxarray.scipy.ndimage.arguments import as_host_array
 from oxarray.scipy.ndimage.stencils import MAX_UNROLLED
 from oxarray.scipy.signal import methods
 from oxarray.scipy.signal.methods import Block
@@ -157,7 +157,7 @@ def _in_two_axes(
     a, b = _operands(in1, in2)
     require(a.ndim == 2, "the inputs do not have two axes")
     require(boundary in _BOUNDARIES, "the boundary is unknown")
-    dtype, block, fill = _result_dtype(a, b), _block(a.shape, b.shape, mode, (0, 1)), on_host(fillvalue)
+    dtype, block, fill = _result_dtype(a, b), _block(a.shape, b.shape, mode, (0, 1)), as_host_array(fillvalue)
     require(dtype.itemsize > 2 or dtype.kind in "iu", f"the inputs are {dtype}")
     kinds = "biufc" if dtype.kind == "c" else "biuf"
     require(fill.size == 1 and fill.dtype.kind in kinds, "fillvalue is not one number of the inputs' kind")

@@ -15,7 +15,7 @@ from oxarray.ops.fft import transforms
 from oxarray.ops.support import primitives
 from oxarray.ops.ufuncs.catalogue import multiply
 from oxarray.scipy.ndimage import stencils
-from oxarray.scipy.ndimage.arguments import on_host
+from oxarray.scipy.ndimage.arguments import as_host_array
 
 _MAX_TAPS = 1024  # for one thread; a longer sum is a reduction, whose weights stay on the device
 
@@ -56,7 +56,7 @@ def directly(
 ) -> ndarray:
     """`mode` and `fill` say how the image goes on past its edges, as they do in `ndimage`."""
     if weights.size <= _MAX_TAPS:
-        return _by_stencil(image, on_host(weights).astype(dtype), block, mode, fill)
+        return _by_stencil(image, as_host_array(weights).astype(dtype), block, mode, fill)
     return _by_reduction(image, primitives.converted(as_array(weights, [image]), dtype), block, mode, fill)
 
 

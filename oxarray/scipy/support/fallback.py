@@ -53,7 +53,7 @@ class _Trip(RoundTrip):
 
     def to_host(self, x: Any) -> Any:
         if isinstance(x, HasHostVersion):
-            self._cross(x.device, not transfer.keeps_on_host(x.size, x.device))
+            self._note_crossing(x.device, not transfer.keeps_on_host(x.size, x.device))
             return x.get()
         if isinstance(x, Counterpart):
             return x._numpy

@@ -23,40 +23,42 @@ class _Dropped(NamedTuple):
     events: list[Event]
 
 
-class _Lease:
-    def __init__(self, leases: Leases, owner: object, nbytes: int, is_ordered: bool) -> None:
-        self._leases, self._owner, self._nbytes, self._is_ordered = leases, owner, nbytes, is_ordered
+class _Reference:
+    """Keeps an owner alive. When it is dropped, the owner passes to the queue."""
+
+    def __init__(self, queue: ReleaseQueue, owner: object, nbytes: int, is_ordered: bool) -> None:
+        self._queue, self._owner, self._nbytes, self._is_ordered = queue, owner, nbytes, is_ordered
 
     def __del__(self) -> None:
-        device = self._leases.device
+        device = self._queue.device
         if device.has_streams or not self._is_ordered:
-            device.clean_up(self._leases.hold, self._owner, self._nbytes)
+            device.clean_up(self._queue.hold, self._owner, self._nbytes)
 
 
-class Leases:
-    """One GPU's. Finalisers call it on any thread, so it takes no lock."""
+class ReleaseQueue:
+    """Dropped imports that one GPU may still use. Finalisers call it on any thread, so it takes no lock."""
 
     def __init__(self, device: CudaContext) -> None:
         self.device = device
         self._dropped: deque[_Dropped] = deque()
 
-    def take(self, owner: object, nbytes: int, is_ordered: bool) -> object:
-        return _Lease(self, owner, max(nbytes, _LEAST_BYTES), is_ordered)
+    def reference(self, owner: object, nbytes: int, is_ordered: bool) -> object:
+        return _Reference(self, owner, max(nbytes, _LEAST_BYTES), is_ordered)
 
     def hold(self, owner: object, nbytes: int) -> None:
         """Keep `owner` until the work that is queued now has finished."""
         with suppress(CudaError):  # a GPU that has failed runs nothing more
-            self.end_finished()
+            self.release_finished()
             while sum([each.nbytes for each in self._dropped.copy()]) > MAX_HELD_BYTES:
-                self._end_oldest(may_wait=True)
+                self._release_oldest(may_wait=True)
             if events := [each.record() for each in list(self.device.streams) if not each.is_done()]:
                 self._dropped.append(_Dropped(owner, nbytes, events))
 
-    def end_finished(self) -> None:
-        while self._dropped and self._end_oldest(may_wait=False):
+    def release_finished(self) -> None:
+        while self._dropped and self._release_oldest(may_wait=False):
             pass
 
-    def _end_oldest(self, may_wait: bool) -> bool:
+    def _release_oldest(self, may_wait: bool) -> bool:
         try:
             oldest = self._dropped.popleft()
         except IndexError:  # another thread took it

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import oxarray as ox
-from oxarray.device.cuda import leases
+from oxarray.device.cuda import foreign_memory
 from oxarray.ops.exchange import capsules
 from tests.support.exchange_tools import Described, sample
 
@@ -70,7 +70,7 @@ def test_it_is_freed_at_once_if_its_library_works_on_our_stream(model, monkeypat
 
 
 def test_a_loop_that_never_waits_holds_a_bounded_amount(model, monkeypatch):
-    monkeypatch.setattr(leases, "MAX_HELD_BYTES", 8 << 20)
+    monkeypatch.setattr(foreign_memory, "MAX_HELD_BYTES", 8 << 20)
     freed = []
     results = [ox.asarray(ByDlpack(Memory(freed))) + step for step in range(10)]
     assert len(freed) == 7
