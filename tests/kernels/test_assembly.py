@@ -8,6 +8,7 @@ import pytest
 
 import oxarray as ox
 from oxarray.base.target import Target
+from oxarray.codegen.compiler import compiled
 from oxarray.codegen.nvptx import ptx
 from oxarray.device.cuda.toolkit import ptxas_path
 from oxarray.device.host import SimDevice
@@ -56,9 +57,7 @@ def assemble(request, tmp_path):
             assert not re.search(r"C75\d\d", report), report
             assert "0 bytes spill stores, 0 bytes spill loads" in report, report
             assert not re.search(r"[1-9]\d* bytes spill", report), report
-            assert ptx.trace(kernel._launch.kernel, gpu.target)[1].shared_bytes <= gpu.shared_bytes, (
-                kernel.name
-            )
+            assert compiled(kernel._launch.kernel, gpu.target).shared_bytes <= gpu.shared_bytes, kernel.name
         return kernels
 
     with ox.options(device=gpu):
