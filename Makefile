@@ -19,14 +19,17 @@ UNCOMPILED_TESTS := tests/arrays --ignore=tests/arrays/test_hot_path.py \
 
 # The uncompiled tests and the others need many of the same kernels. Each run starts with none.
 KERNELS := $(abspath build/test-kernels)
-test test-uncompiled: export OXARRAY_CACHE_DIR ?= $(KERNELS)
+test-compiled test-uncompiled: export OXARRAY_CACHE_DIR ?= $(KERNELS)
 
-.PHONY: demo test lint test-install test-uncompiled bench compile clean
+.PHONY: demo test lint test-install test-compiled test-uncompiled forget-kernels bench compile clean
 
 demo: compile
 	$(BIN)/python examples/demo.py
 
-test: $(VENV)/installed-dev compile test-uncompiled test-install lint
+# The longest comes last, and starts as soon as a core is free.
+test: compile lint test-uncompiled test-install test-compiled
+
+test-compiled: $(VENV)/installed-dev compile forget-kernels
 	$(BIN)/python -c 'from oxarray.base.compiled import IS_COMPILED; assert IS_COMPILED, "see oxarray doctor"'
 	$(BIN)/pytest -n auto --dist worksteal -m 'not whole_gpu' tests .ci/test_setup.py
 	$(BIN)/pytest tests/kernels/test_sizes.py -m whole_gpu
@@ -43,13 +46,15 @@ test-install: compile
 	$(BIN)/python .ci/check_install.py
 
 # Runs in a copy of the checkout that has no compiled modules.
-test-uncompiled: $(VENV)/installed-dev
-	rm -rf "$(KERNELS)"
+test-uncompiled: $(VENV)/installed-dev forget-kernels
 	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
 	tar -cf - --exclude='*.so' --exclude=__pycache__ oxarray tests benchmarks pyproject.toml | tar -xf - -C "$$copy" && \
 	cd "$$copy" && export PYTHONPATH="$$copy" OXARRAY_TEST_DEVICES=cpu && \
 	"$(abspath $(BIN))/python" -c 'from oxarray.base.compiled import IS_COMPILED; assert not IS_COMPILED' && \
 	"$(abspath $(BIN))/pytest" --quiet $(UNCOMPILED_TESTS)
+
+forget-kernels:
+	rm -rf "$(KERNELS)"
 
 # On a GPU, install PyTorch or CuPy in .venv to have something to compare with.
 bench: $(VENV)/installed-dev compile
