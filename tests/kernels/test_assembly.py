@@ -1,7 +1,10 @@
 """Every kernel family assembles for every supported GPU, with no spill and no C75xx warning."""
 
+import functools
 import re
 import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,8 +36,17 @@ class PlannedGpu(SimDevice):
         self.allocate = self.default_stream.allocate
 
 
+@functools.lru_cache(64)
+def assembled(text, architecture):
+    """A sort launches the same kernels for each of its passes."""
+    with tempfile.TemporaryDirectory() as place:
+        Path(place, "kernel.ptx").write_text(text)
+        command = [ptxas_path(), "-v", f"-arch={architecture}", "kernel.ptx", "-o", "kernel.cubin"]
+        return subprocess.run(command, cwd=place, capture_output=True, text=True, check=False)
+
+
 @pytest.fixture(params=SHARED_KIB, ids=lambda capability: f"sm_{capability}")
-def assemble(request, tmp_path):
+def assemble(request):
     gpu = PlannedGpu(request.param)
 
     def assemble_kernels_of(array):
@@ -42,16 +54,7 @@ def assemble(request, tmp_path):
         forget_pending()  # a failure keeps its arrays alive, and a later test must not try to compute them
         assert kernels
         for kernel in kernels:
-            (tmp_path / "kernel.ptx").write_text(kernel.ptx)
-            command = [
-                ptxas_path(),
-                "-v",
-                f"-arch={ptx.architecture(gpu.target)}",
-                "kernel.ptx",
-                "-o",
-                "kernel.cubin",
-            ]
-            done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+            done = assembled(kernel.ptx, ptx.architecture(gpu.target))
             report = f"{kernel.name}: {done.stderr}{done.stdout}"
             assert done.returncode == 0, report
             assert not re.search(r"C75\d\d", report), report
