@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from oxarray.base.layout import Shape, dense_strides
 from oxarray.kernels.indexing import IndexType, Strided, merge_axes
-from oxarray.kernels.launch import ADDRESS_SLOT, Executable, Launch, Passes
+from oxarray.kernels.launch import ADDRESS_SLOT, Executable, Launch, Passes, PointerArg
 from oxarray.kernels.map import map_job
 from oxarray.kernels.program import Access, Work
 from oxarray.kernels.reduce import Reduce
@@ -33,8 +33,16 @@ class Pass:
         return list(self.states_in) or [self.accesses[which] for which in wanted]
 
     @property
+    def has_lookups(self) -> bool:
+        """Whether the program makes loads of its own, which `reads` does not show."""
+        return any(isinstance(x, PointerArg) for x in self.work.scalars)
+
+    @property
     def across(self) -> bool:
         """Whether neighbours in memory belong to different outputs rather than to one row."""
+        # The offsets of a gather of whole rows step by one element along each.
+        if self.has_lookups and any(x.slot is None and x.strides[-1] in (2, 4, 8, 16) for x in self.reads):
+            return False
         return _spacing(self.reads, len(self.shape) - 1, self.shape[-1]) < _spacing(
             self.reads, -1, self.row[-1]
         )

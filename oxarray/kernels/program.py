@@ -6,14 +6,18 @@ import functools
 import hashlib
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from oxarray.base.layout import Shape
 from oxarray.codegen import simt
 from oxarray.device.interface import Device
 from oxarray.kernels.launch import PointerArg, ScalarArg, Slots
 from oxarray.kernels.scalars.memory import INDEXING, MEMORY
+from oxarray.kernels.scalars.speculation import SPECULATIVE
 from oxarray.kernels.scalars.table import OTHERS, UFUNCS, ScalarFunction
+
+
+Checks: TypeAlias = list[simt.Scalar] | None
 
 
 class FunctionName(str):
@@ -56,6 +60,11 @@ class Step(NamedTuple):
     name: str = ""
     which: int = 0
     fast_math: bool = False
+
+    @property
+    def is_speculative(self) -> bool:
+        """Whether it has a quicker form, which is right for most operands."""
+        return self.name in SPECULATIVE and self.type is simt.float32 and not self.fast_math
 
 
 @dataclass(frozen=True)
@@ -117,8 +126,13 @@ class Program:
         self.extend(values, targets, inputs, scalars)
         return tuple(values[index] for index in targets)
 
-    def extend(self, values: dict[int, Any], targets: Sequence[int], inputs: Any, scalars: Any) -> None:
-        """Add to the values that are known, by step, those that `targets` still need."""
+    def extend(
+        self, values: dict[int, Any], targets: Sequence[int], inputs: Any, scalars: Any, checks: Checks = None
+    ) -> None:
+        """Add to the values that are known, by step, those that `targets` still need.
+
+        With `checks`, it speculates: the values are right only if all that it appends there are true.
+        """
         for index in self.needed_for(targets):
             step = self.steps[index]
             if index in values:
@@ -129,6 +143,9 @@ class Program:
                 values[index] = step.type(step.which)
             elif step.kind == "cast":
                 values[index] = step.type(values[step.operands[0]])
+            elif checks is not None and step.is_speculative:
+                values[index], is_right = SPECULATIVE[step.name](*(values[i] for i in step.operands))
+                checks.append(is_right)
             else:
                 with simt.fast_math(step.fast_math):
                     result = SCALAR_FUNCTIONS[step.name].apply(*(values[i] for i in step.operands))

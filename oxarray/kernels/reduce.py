@@ -12,6 +12,7 @@ from typing import NamedTuple
 from oxarray.codegen import simt
 from oxarray.kernels.indexing import Strided, load_lanes
 from oxarray.kernels.map import Map
+from oxarray.kernels.program import Checks
 from oxarray.kernels.reducers import Reductions, State
 
 Point = tuple[simt.Index, ...]
@@ -24,12 +25,14 @@ class Reduce(NamedTuple):
     states_in: tuple[Strided, ...]  # if not empty, reduce these states in place of the program's elements
     states_out: tuple[Strided, ...]  # if not empty, store states by output and part, in place of results
 
-    def load(self, reductions: Reductions, point: Point, width: int, axis: int) -> list[State]:
+    def load(
+        self, reductions: Reductions, point: Point, width: int, axis: int, checks: Checks = None
+    ) -> list[State]:
         if self.states_in:
             return list(zip(*(part.load(point, width, axis) for part in self.states_in)))
         wanted = self.job.program.inputs_for(reductions.operands)
         lanes = load_lanes(self.job.inputs, wanted, point, width, axis)
-        return [reductions.of_element(inputs, self.job.scalars) for inputs in lanes]
+        return [reductions.of_element(inputs, self.job.scalars, checks) for inputs in lanes]
 
     def store(self, reductions: Reductions, output: Point, part: simt.Index, state: State) -> None:
         for destination, value in zip(self.states_out, state):

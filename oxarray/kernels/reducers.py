@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from oxarray.codegen import simt
-from oxarray.kernels.program import Program
+from oxarray.kernels.program import Checks, Program
 
 State = tuple[simt.Scalar, ...]
 
@@ -221,10 +221,10 @@ class Reductions:
     def identity(self) -> State:
         return self._typed([part for reducer, _ in self._reducers for part in reducer.identity])
 
-    def of_element(self, inputs: Any, scalars: Any) -> State:
-        return self.of_values(
-            dict(zip(self.operands, self._program.evaluate(self.operands, inputs, scalars)))
-        )
+    def of_element(self, inputs: Any, scalars: Any, checks: Checks = None) -> State:
+        values: dict[int, simt.Scalar] = {}
+        self._program.extend(values, self.operands, inputs, scalars, checks)
+        return self.of_values(values)
 
     def of_values(self, values: dict[int, simt.Scalar]) -> State:
         parts: list[Any] = []

@@ -60,6 +60,26 @@ def test_the_first_nan_is_the_nearest(device, size):
     assert_agrees("((a[:, None] - b[None]) ** 2).sum(-1).argmin(1)", device, a=a, b=b)
 
 
+@pytest.mark.parametrize(
+    "pair", ["a[:, None] / b", "xp.sqrt(a[:, None] * b)", "xp.reciprocal(a[:, None] + b)"]
+)
+def test_roots_and_quotients_are_correctly_rounded(device, size, pair):
+    """Their sums in float64 are exact, and so show any wrong bit."""
+    a, b = (np.random.default_rng(n).uniform(0.5, 4, n).astype("float32") for n in (size, 4 * size))
+    b[:64] = np.nextafter(np.float32(2), 0) - np.arange(64, dtype="float32") * 2**-23  # the hardest divisors
+    assert_agrees(f"({pair}).astype(float).sum(1)", device, a=a, b=b)
+
+
+@pytest.mark.parametrize("pair", ["a[:, None] / b", "xp.sqrt(a[:, None] * b)"])
+def test_roots_and_quotients_of_any_size(device, size, pair):
+    """Each row holds one number many times, so its extreme is that number's result."""
+    special = [0, -0.0, np.inf, np.nan, -1, 1e-45, 3e38]
+    a = np.append(special, np.geomspace(1e-44, 3e38, size)).astype("float32")
+    for b in [*special, 1.7, 3e-39, 7e-31, 5e30, 1e38]:
+        with np.errstate(all="ignore"):
+            assert_agrees(f"({pair}).max(1)", device, a=a, b=np.full(size, b, "float32"))
+
+
 @pytest.mark.parametrize("length", [3, 4])
 def test_very_short_rows(device, size, length):
     assert_agrees("a.sum(1)", device, a=points(size**2, length))

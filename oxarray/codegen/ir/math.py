@@ -85,6 +85,25 @@ def rsqrt(x: Value) -> Value:
     return _library_call("rsqrt", x) if current().target.is_gpu else 1 / sqrt(x)
 
 
+def _estimate(name: str, x: Value, on_host: Callable[[Value], Value]) -> Value:
+    """One instruction of the GPU, for float32. It takes and gives zero for a subnormal number."""
+    if current().target.is_gpu:
+        return Value(float32, current().call(float32.ir, f"llvm.nvvm.{name}.approx.ftz.f", x))
+
+    def flushed(y: Value) -> Value:
+        return select(abs(y) < 2.0**-126, y * 0, y)
+
+    return flushed(on_host(flushed(x)))
+
+
+def estimated_reciprocal(x: Value) -> Value:
+    return _estimate("rcp", x, lambda x: 1 / x)
+
+
+def estimated_rsqrt(x: Value) -> Value:
+    return _estimate("rsqrt", x, rsqrt)
+
+
 fabs = _instruction("fabs")
 floor, ceil, trunc, rint = map(_instruction, ("floor", "ceil", "trunc", "rint"))
 

@@ -232,7 +232,7 @@ class _Emitter:
             operands.append(self._cast(position, simt.int32 if source.size < 2**31 else simt.int64))
         if operation.fast_math and operation.name == "divide" and type.kind == "f":
             dividend, divisor = operands[0], self.in_order[operands[1]]
-            if divisor.name == "sqrt" and divisor.fast_math:
+            if divisor.name == "sqrt" and divisor.fast_math and self.device.target.kind != "cpu":
                 inverse = self._apply("rsqrt", type, *divisor.operands, fast_math=True)
                 return self._apply("multiply", type, dividend, inverse, fast_math=True)
         kind = "reduce" if value.kind is Kind.REDUCE else "apply"

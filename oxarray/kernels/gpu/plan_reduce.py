@@ -8,7 +8,7 @@ from dataclasses import replace
 from oxarray.base.symbolic import gcd
 from oxarray.codegen.simt import WARP
 from oxarray.kernels.gpu.plan_map import THREADS, elements_per_thread_limit
-from oxarray.kernels.gpu.reduce import Coarsening, Teams, reduce_rows
+from oxarray.kernels.gpu.reduce import Coarsening, Teams, Walk, reduce_rows
 from oxarray.kernels.indexing import (
     FastDivmod,
     IndexSpace,
@@ -20,21 +20,19 @@ from oxarray.kernels.indexing import (
 )
 from oxarray.kernels.launch import MAX_BLOCKS, Executable
 from oxarray.kernels.plan_reduce import Pass, Schedule, plan_passes
-from oxarray.kernels.program import Work
+from oxarray.kernels.program import SCALAR_FUNCTIONS, Step, Work
 from oxarray.kernels.reducers import Reductions
 
 _UNROLL = 4
-_BLOCKS_PER_SM = 32  # enough waves that the last, partly filled one hardly counts
+_MANY_WAVES = 32  # blocks for each multiprocessor: so many that the last, partly filled wave hardly counts
+_ONE_WAVE = 4
+_PAIR_WAVES = 12
 _MIN_VECTORS_PER_THREAD = 16  # cutting a row finer than this does not pay for the second launch
 _THREADS_PER_SM = 2048
-_COARSENING = 4
-_RESIDENT_BYTES = 256  # of registers, for the operands that belong to a thread's outputs
 _MAX_REGROUPED = 1 << 22  # states in memory
-_ACROSS_WIDTH = 4
-_ACROSS_TEAM = 8
-_ACROSS_UNROLL = 4
-_ACROSS_BOUND = 2
-_PAIRS = True
+_SPECULATES = True
+_FACTOR = 0
+_BOUND = 0
 
 
 def plan_reduce(work: Work) -> Executable:
@@ -44,6 +42,46 @@ def plan_reduce(work: Work) -> Executable:
 def sums_pairwise(work: Work) -> bool:
     """Whether float64 operations on each element would be slower than memory."""
     return work.device.target.has_slow_float64 and Reductions(work.program).has_float_sums
+
+
+def _schedule(problem: Pass, may_split: bool) -> Schedule:
+    if (axis := _all_pairs_axis(problem)) is not None:
+        return _all_pairs(problem, axis, may_split)
+    return _across_outputs(problem, may_split) if problem.across else _along_rows(problem, may_split)
+
+
+def _along_rows(problem: Pass, may_split: bool) -> Schedule:
+    limit = 1 if problem.states_in else elements_per_thread_limit(problem.work)
+    width, length = vector_width(problem.reads, -1, limit), math.prod(problem.row)
+    width = width if len(problem.row) == 1 else gcd(width, problem.row[-1])
+    unroll = _UNROLL if problem.states_in else max(1, min(_UNROLL, limit // width))
+    walk = Walk(False, width, unroll, not problem.states_in and sums_pairwise(problem.work))
+    # One very short row keeps too few loads in flight.
+    if (
+        length <= 8
+        and limit >= 32
+        and problem.shape[-1] >= 4 * _THREADS_PER_SM * problem.work.device.sm_count
+    ):
+        return _spread(problem, walk, 1, 0, 2 if length * problem.reads[0].type.itemsize > 32 else 4)
+    return _spread(problem, walk, THREADS, _MANY_WAVES * may_split)
+
+
+def _across_outputs(problem: Pass, may_split: bool) -> Schedule:
+    """Each part leaves a whole row of states to combine, so light work is cut into as few as fill the device."""
+    if problem.states_in:
+        return _spread(
+            problem, Walk(True, 1, _UNROLL), THREADS // WARP, _MANY_WAVES * may_split, blocks_per_sm=2
+        )
+    limit = elements_per_thread_limit(problem.work)
+    width = vector_width(problem.reads, len(problem.shape) - 1, min(limit, 4))
+    width = 1 if problem.shape[-1] % width else width  # a narrower vector would be one more kernel to compile
+    width = 3 if _is_vector_of_3(problem) else width
+    is_narrow = width * max((x.type.itemsize for x in problem.reads), default=16) < 16
+    unroll = max(1, min(2 * _UNROLL if is_narrow else _UNROLL, limit // width))
+    waves = _ONE_WAVE if limit >= 128 else _MANY_WAVES
+    walk = Walk(True, width, unroll, sums_pairwise(problem.work))
+    # A state for each lane of a vector: left to itself, ptxas spills them to reach full occupancy.
+    return _spread(problem, walk, THREADS // WARP, waves * may_split, blocks_per_sm=2)
 
 
 def _is_vector_of_3(problem: Pass) -> bool:
@@ -60,11 +98,15 @@ def _all_pairs_axis(problem: Pass) -> int | None:
     Distances between two sets of points are the usual case. They wait for arithmetic, not for memory.
     """
     rank, size = len(problem.shape), math.prod(problem.shape + problem.row)
-    if not _PAIRS or problem.states_in or size < problem.work.device.sm_count * _THREADS_PER_SM * _UNROLL:
+    if problem.states_in or problem.has_lookups:
         return None
     axis = rank - (2 if rank > 1 and _is_vector_of_3(problem) else 1)
-    is_shared = all(x.slot is None or not x.strides[axis] or not any(x.strides[rank:]) for x in problem.reads)
-    return axis if is_shared and problem.shape[axis] >= WARP else None
+    if any(x.slot is not None and x.strides[axis] and any(x.strides[rank:]) for x in problem.reads):
+        return None
+    is_large = (
+        problem.shape[axis] >= WARP and size >= _UNROLL * _THREADS_PER_SM * problem.work.device.sm_count
+    )
+    return axis if is_large else None
 
 
 def _regrouped(problem: Pass) -> Pass:
@@ -72,85 +114,82 @@ def _regrouped(problem: Pass) -> Pass:
     if len(problem.row) < 2 or _all_pairs_axis(problem) is not None:
         return problem
     by_first = replace(problem, shape=problem.shape + problem.row[:1], row=problem.row[1:])
-    fits = math.prod(by_first.shape) <= _MAX_REGROUPED and math.prod(by_first.row) >= _MIN_VECTORS_PER_THREAD
-    return by_first if fits and _all_pairs_axis(by_first) is not None else problem
+    if _all_pairs_axis(by_first) is None or math.prod(by_first.row) < _MIN_VECTORS_PER_THREAD:
+        return problem
+    return by_first if math.prod(by_first.shape) <= _MAX_REGROUPED else problem
 
 
-def _outputs_per_thread(problem: Pass, is_all_pairs: bool) -> int:
-    """Several share the loads of all pairs. On very short rows, they keep enough loads in flight."""
-    if is_all_pairs:
-        resident = sum(x.type.itemsize for x in problem.reads if not any(x.strides[len(problem.shape) :]))
-        return max(1, min(_COARSENING, _RESIDENT_BYTES // max(resident, 1)))
-    has_plenty = problem.shape[-1] >= problem.work.device.sm_count * _THREADS_PER_SM * _COARSENING
-    return _COARSENING if has_plenty and not problem.across and math.prod(problem.row) <= 2 * _UNROLL else 1
+def _needs_many_registers(step: Step) -> bool:
+    """As a transcendental function of float64 or complex numbers does."""
+    return step.kind == "apply" and step.type.itemsize >= 8 and SCALAR_FUNCTIONS[step.name].cost >= 20
 
 
-def _schedule(problem: Pass, may_split: bool) -> Schedule:
-    shape, row, device = [*problem.shape], problem.row, problem.work.device
-    pairs_axis = _all_pairs_axis(problem)
-    is_all_pairs = pairs_axis is not None
-    across = is_all_pairs or problem.across
-    is_flat = not across and len(row) == 1
-    limit = 1 if problem.states_in else elements_per_thread_limit(problem.work)
-    if across:
-        width = 1 if is_all_pairs else vector_width(problem.reads, len(shape) - 1, min(limit, _ACROSS_WIDTH))
-        width = 1 if shape[-1] % width else width  # a narrower vector would be one more kernel to compile
-        width = 3 if not problem.states_in and _is_vector_of_3(problem) else width
-        shape[-1] //= width
-    else:
-        width = vector_width(problem.reads, -1, limit)
-        width = width if is_flat else gcd(width, row[-1])
-        row = (*row[:-1], row[-1] // width)
+def _all_pairs(problem: Pass, axis: int, may_split: bool) -> Schedule:
+    """A thread keeps a few points in registers, and pairs each point of the row with them all."""
+    work, rank, reductions = problem.work, len(problem.shape), Reductions(problem.work.program)
+    width, limit = 3 if axis < rank - 1 else 1, elements_per_thread_limit(work)
+    streamed = sum(x.type.itemsize for x in problem.reads if any(x.strides[rank:]))
+    resident = sum(x.type.itemsize for x in problem.reads) - streamed
+    resident += width * sum(type.itemsize for type in reductions.types)
+    # In bytes of registers for a thread's points: what allows four blocks a multiprocessor, and what two.
+    blocks_per_sm, room = (4, 96) if resident <= 40 and limit >= 16 else (2, 256)
+    factor = max(1, min(4, room // resident, limit // width))
+    if any(map(_needs_many_registers, work.program.steps)):
+        blocks_per_sm, factor = 2, 1
+    factor, blocks_per_sm = _FACTOR or factor, _BOUND or blocks_per_sm
+    unroll = max(1, min(_UNROLL, limit // (width * factor), 128 // max(streamed, 1)))
+    speculates = _SPECULATES and any(
+        work.program.steps[i].is_speculative for i in work.program.needed_for(reductions.operands)
+    )
+    walk = Walk(True, width, unroll, reductions.has_float_sums, speculates)
+    # Each thread of a team loads the team's points again, so teams are only as large as fills the device.
+    vectors = math.prod(problem.shape) // (width * factor)
+    team_size = min(THREADS // WARP, next_power_of_two(_THREADS_PER_SM * work.device.sm_count // vectors))
+    schedule = _spread(problem, walk, team_size, _PAIR_WAVES * may_split, factor, axis, blocks_per_sm)
+    return replace(schedule, short_strides=streamed)  # a point's coordinates then need no address arithmetic
 
+
+def _spread(
+    problem: Pass,
+    walk: Walk,
+    largest_team: int,
+    waves: int,
+    factor: int = 1,
+    axis: int = -1,
+    blocks_per_sm: int | None = None,
+) -> Schedule:
+    """Teams that take `factor` vectors along an axis, and rows cut to give each multiprocessor `waves` blocks."""
+    shape, row, width = [*problem.shape], [*problem.row], walk.width
+    (shape if walk.across else row)[-1] //= width
     index = index_type(problem.shape + problem.row, [*problem.accesses, *problem.states_in])
-    count = max(1, min(_outputs_per_thread(problem, is_all_pairs), limit // width))
     coarsening = Coarsening(1, 0, 0, 0)
-    if count > 1:
-        axis = len(shape) - 1 if pairs_axis is None else pairs_axis
-        whole, shape[axis] = shape[axis], ceil_div(shape[axis], count)
-        coarsening = Coarsening(count, axis, index(shape[axis]), index(whole))
+    if factor > 1:
+        whole, shape[axis] = shape[axis], ceil_div(shape[axis], factor)
+        coarsening = Coarsening(factor, axis % len(shape), index(shape[axis]), index(whole))
     outputs, length = math.prod(shape), math.prod(row)
 
-    team_size = min(THREADS, next_power_of_two(ceil_div(length, _UNROLL)))
-    if is_all_pairs:  # each thread of a team loads its outputs' operands again
-        team_size = min(team_size, next_power_of_two(device.sm_count * _THREADS_PER_SM // outputs))
-    if across:  # a warp reads 32 neighbouring vectors, and what is left of the block shares the row
-        team_size = max(min(team_size, _ACROSS_TEAM), THREADS // next_power_of_two(outputs), 1)
-    elif count > 1:
-        team_size = 1
+    team_size = min(largest_team, next_power_of_two(ceil_div(length, _UNROLL)))
+    if walk.across:  # a warp reads 32 neighbouring vectors, and what is left of the block shares the row
+        team_size = max(team_size, THREADS // next_power_of_two(outputs))
     # In a block, for the grid to hold them all.
     fewest_teams = next_power_of_two(ceil_div(outputs, MAX_BLOCKS))
     team_size = max(1, min(team_size, THREADS // fewest_teams))
     team_bits, block_bits = team_size.bit_length() - 1, THREADS.bit_length() - 1
-    teams = (block_bits - team_bits, block_bits) if across else (0, team_bits)
+    teams = (block_bits - team_bits, block_bits) if walk.across else (0, team_bits)
     groups = ceil_div(outputs, THREADS // team_size)
-    parts = min(_BLOCKS_PER_SM * device.sm_count // groups, length // (team_size * _MIN_VECTORS_PER_THREAD))
-    parts = parts if may_split and parts >= 4 else 1
+    parts = min(
+        waves * problem.work.device.sm_count // groups, length // (team_size * _MIN_VECTORS_PER_THREAD)
+    )
+    parts = parts if parts >= (4 if waves == _MANY_WAVES else 2) else 1
 
-    unroll = max(1, min(_ACROSS_UNROLL if across else _UNROLL, limit // (width * count)))
-    if is_all_pairs:
-        unroll = max(
-            1,
-            min(
-                unroll,
-                96 // max(1, sum(x.type.itemsize for x in problem.reads if any(x.strides[len(shape) :]))),
-            ),
-        )
-    has_float_sums = not problem.states_in and Reductions(problem.work.program).has_float_sums
+    has_leftover = not walk.across and len(row) == 1 and width > 1
     arguments = (
         IndexSpace.of(tuple(shape), index),
-        IndexSpace.of(row, index),
-        index(problem.row[0] % width) if is_flat and width > 1 else None,
+        IndexSpace.of(tuple(row), index),
+        index(problem.row[0] % width) if has_leftover else None,
         FastDivmod.of(parts, index),
         Teams(*[int32(size) for size in teams]),
         coarsening,
-        across,
-        width,
-        _UNROLL if problem.states_in else unroll,
-        has_float_sums and (is_all_pairs or sums_pairwise(problem.work)),
+        walk,
     )
-    # A state for each lane of a vector: left to itself, ptxas spills them to reach full occupancy.
-    blocks_per_sm = _ACROSS_BOUND if across else None
-    return Schedule(
-        reduce_rows, arguments, index, parts, groups * parts, THREADS, blocks_per_sm, 128 * is_all_pairs
-    )
+    return Schedule(reduce_rows, arguments, index, parts, groups * parts, THREADS, blocks_per_sm)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from oxarray.codegen import simt
 from oxarray.codegen.collectives import butterfly_reduce
 from oxarray.codegen.simt import WARP
 from oxarray.kernels.indexing import FastDivmod, IndexSpace, scale_last
+from oxarray.kernels.program import Checks
 from oxarray.kernels.reduce import Point, Reduce, shifted
 from oxarray.kernels.reducers import Precision, Reductions, State
 
@@ -22,6 +24,18 @@ class Teams(NamedTuple):
 
     low: simt.LaunchConstant
     high: simt.LaunchConstant
+
+
+class Walk(NamedTuple):
+    """How a thread goes along its rows."""
+
+    across: bool  # whether a vector holds neighbouring outputs, and not neighbouring elements of one row
+    width: int
+    unroll: int  # how many vectors it loads at once, as a group
+    is_pairwise: bool = False  # whether a group is added up as a narrow tree, and only that joins the total
+    speculates: bool = (
+        False  # whether a group is first computed without branches, and again if that was wrong
+    )
 
 
 class Coarsening(NamedTuple):
@@ -50,16 +64,10 @@ def reduce_rows(
     parts: FastDivmod,
     teams: Teams,
     coarsening: Coarsening,
-    across: bool,
-    width: int,
-    unroll: int,
-    is_pairwise: bool,
+    walk: Walk,
 ) -> None:
-    """Threads load vectors of `width` elements: of neighbouring outputs if `across`, otherwise of one row.
-
-    `outputs` or `row` counts in vectors accordingly. A flat row may end in `leftover` single elements.
-    If `is_pairwise`, a thread adds up what it loads at once as a narrow tree, and only that joins its total.
-    """
+    """`outputs` or `row` counts in vectors, as `walk` says. A flat row may end in `leftover` single elements."""
+    across, width, unroll, is_pairwise, speculates = walk
     reductions, index, thread = Reductions(task.job.program), row.size.type, simt.thread_index()
     team_size = 1 << (teams.high - teams.low)
     rank = (thread >> teams.low) & (team_size - 1)
@@ -74,10 +82,10 @@ def reduce_rows(
     loaded = reductions.at(Precision.NARROW) if is_pairwise else reductions
     shuffled = reductions.at(Precision.UNCOMPENSATED) if is_pairwise else reductions
 
-    def load(position: simt.Index) -> list[State]:
+    def load(position: simt.Index, checks: Checks = None) -> list[State]:
         """The compiler loads only once what the outputs share, and hoists what the row does not change."""
         along = scale_last(row.point(position), 1 if across else width)
-        each = [task.load(loaded, (*x, *along), width, len(x) - 1 if across else -1) for x in vectors]
+        each = [task.load(loaded, (*x, *along), width, len(x) - 1 if across else -1, checks) for x in vectors]
         if across:
             return [state for states in each for state in states]
         return [
@@ -93,13 +101,24 @@ def reduce_rows(
         sums = [reductions.converted(loaded.combine_pairwise(lane), loaded) for lane in zip(*group)]
         return list(map(reductions.combine, totals, sums))
 
+    def speculated(first: simt.Index) -> list[State]:
+        checks: list[simt.Scalar] = []
+        group = [load(first + i * gap, checks) for i in range(unroll)]
+        combined = [loaded.combine_pairwise(lane) for lane in zip(*group)]
+        if not functools.reduce(operator.and_, checks):
+            combined = [loaded.identity()] * len(combined)
+            for position in range(first, first + unroll * gap, gap):
+                combined = merge(combined, load(position))
+        return combined
+
     # The parts interleave, so that the whole grid sweeps memory from front to back.
     states = [reductions.identity()] * (len(vectors) * lanes)
     step, end = parts.value * team_size, simt.select(is_wanted, row.size, 0)
     # Threads that do not share a cache line take neighbouring elements, whose addresses differ by constants.
     position, gap = index(part * team_size + rank) * (unroll if across else 1), 1 if across else step
     while position < end - (unroll - 1) * gap:
-        states = add_group(states, [load(position + i * gap) for i in range(unroll)])
+        group = [speculated(position)] if speculates else [load(position + i * gap) for i in range(unroll)]
+        states = add_group(states, group)
         position += unroll * step
     rest = [loaded.identity()] * len(states) if is_pairwise else states
     while position < end:

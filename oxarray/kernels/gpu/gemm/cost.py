@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from oxarray.codegen import simt
-from oxarray.kernels.gpu.gemm import emulation
+from oxarray.kernels.gpu.gemm import emulation, wgmma
 from oxarray.kernels.gpu.gemm.config import Choice, Config
 from oxarray.kernels.gpu.gemm.scheduler import part_depth
 from oxarray.kernels.indexing import ceil_div
@@ -73,6 +73,8 @@ def _multiplying(problem: Matmul, config: Config) -> float:
         rate, reading = rates.mma_float64, 6
     else:
         rate, reading = rates.mma_half / (2 if element is simt.float32 else 1), 120
+    if config.threads % 128 and config.threads > 128:  # its warps load the four schedulers unevenly
+        rate *= 0.88
     rate *= rates.byte_factor if element.itemsize == 1 else 1
     return len(config.products) * (config.m * config.n + reading * (config.m + config.n)) / rate
 
@@ -85,20 +87,22 @@ def _clocks_with_copy_engine(problem: Matmul, choice: Choice, tiles: int, depth:
         for factor, is_copied in zip(problem.factors, choice.copies)
     )
     # A cluster halves its requests for B. Other neighbours share some, when they happen to keep in step.
-    lines = config.m * a + config.n * (0.75 * b if config.cluster == 1 else 0.5)
-    lines += 0.65 * (max(config.m - problem.m, 0) + max(config.n - problem.n, 0))  # filled with zeros
+    rows = wgmma.loaded_rows(problem.factors[0], config.m)
+    lines = rows * a + config.n * (0.75 * b if config.cluster == 1 else 0.5)
+    lines += 0.65 * (max(rows - problem.m, 0) + max(config.n - problem.n, 0))  # filled with zeros
     loading = config.planes * lines * _CLOCKS_PER_LINE / config.k
     multiplying = _multiplying(problem, config) * (0.99 if config.cluster > 1 else 1)  # it draws less power
     per_tile = depth * max(multiplying, loading) + _CLOCKS_PER_TILE + config.m * config.n / 8
     return tiles * per_tile + (config.cluster - 1) * _CLOCKS_TO_START
 
 
-def _clocks_with_threads(problem: Matmul, config: Config, tiles: int, depth: int) -> float:
-    if (
-        config.blocks_per_sm / 2 < tiles < config.blocks_per_sm
-        and problem.work.device.target.overlaps_launches
+def _clocks_with_threads(problem: Matmul, choice: Choice, tiles: int, depth: int) -> float:
+    config = choice.config
+    # Blocks take places as the kernel before leaves them, and so bunch up.
+    if problem.work.device.target.overlaps_launches and (
+        choice.parts > 1 or 2 * tiles > config.blocks_per_sm
     ):
-        tiles = config.blocks_per_sm  # blocks take places as the kernel before leaves them, and so bunch up
+        tiles = max(tiles, min(2 * tiles, config.blocks_per_sm))
     itemsize = 2 * config.planes if config.planes > 1 else problem.type.itemsize
     loading = (min(config.m, problem.m) + min(config.n, problem.n)) * itemsize / _L2_BYTES_PER_CLOCK
     busy = depth * max(_multiplying(problem, config), loading) + config.m * config.n / 3.4
@@ -128,16 +132,18 @@ def estimated_seconds(problem: Matmul, choice: Choice) -> float:
     if config.family == "wgmma":
         clocks = _clocks_with_copy_engine(problem, choice, tiles, depth)
     else:
-        clocks = _clocks_with_threads(problem, config, tiles, depth)
+        clocks = _clocks_with_threads(problem, choice, tiles, depth)
 
     loaded = 2 * config.planes if config.planes > 1 else itemsize
     results, bytes_per_second = math.prod(problem.work.shape), _MEMORY_EFFICIENCY * device.bytes_per_second
     traffic = sum(factor.size for factor in problem.factors) * loaded + results * itemsize
     streaming = traffic / bytes_per_second if traffic > _L2_SHARE * device.l2_bytes else 0
+    if config.family != "wgmma" and tiles < config.blocks_per_sm:  # too few loads are in flight
+        streaming *= 1 + 0.15 * (1 - tiles / config.blocks_per_sm)
     kernel = ((clocks / device.clock_hz) ** 4 + streaming**4) ** (1 / 4)  # the two overlap, but not perfectly
 
     copied = sum(factor.size for factor, is_copied in zip(problem.factors, choice.copies) if is_copied)
-    extra_bytes = copied * (itemsize + loaded) + (parts > 1) * parts * results * max(itemsize, 4)
+    extra_bytes = copied * (itemsize + loaded) + (parts > 1) * 1.5 * parts * results * max(itemsize, 4)
     launches = 1 + bool(copied) + 2 * (config.planes > 1) + (parts > 1)
     on_device = kernel + extra_bytes / bytes_per_second + (launches + (parts > 1)) * _GAP_SECONDS
     on_host = _HOST_SECONDS + launches * _LAUNCH_SECONDS

@@ -58,7 +58,7 @@ def gemm_launch(
     if config.family == "wgmma":
         template, blocks = wgmma.wgmma_gemm, min(blocks, device.sm_count // config.cluster * config.cluster)
         operands: Any = (
-            _tma_operand(a, config.m),
+            _tma_operand(a, wgmma.loaded_rows(a[0], config.m)),
             _tma_operand(b, config.n // config.cluster),
             None if epilogue else _tma_output(problem, choice),
         )
@@ -126,7 +126,7 @@ def _tma_operand(planes: Planes, rows: int) -> wgmma.TmaOperand:
         swizzle=wgmma.LINE_BYTES,
     )
     maps = tuple(TensorMapArg(plane.access.slot or 0, plane.access.offset, tensor_map) for plane in planes)
-    return wgmma.TmaOperand(maps, factor.moving_axes, factor.is_k_major, box_rows)
+    return wgmma.TmaOperand(maps, factor.moving_axes, factor.is_k_major, box_rows, rows)
 
 
 def _tma_output(problem: Matmul, choice: Choice) -> wgmma.TmaOperand | None:

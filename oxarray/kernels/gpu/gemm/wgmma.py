@@ -24,6 +24,8 @@ from oxarray.codegen.simt import Index, Pointer, Value
 from oxarray.kernels.gpu.gemm.config import Config
 from oxarray.kernels.gpu.gemm.epilogue import Epilogue, runs_of_fragment
 from oxarray.kernels.gpu.gemm.scheduler import Predicate, Tile, TileOrder
+from oxarray.kernels.indexing import next_power_of_two
+from oxarray.kernels.matmul import Factor
 
 BOX = 64
 LINE_BYTES = 128
@@ -43,6 +45,13 @@ def staging_bytes(config: Config) -> int:
     return config.m // BOX * _STAGING_BOXES * BOX_BYTES
 
 
+def loaded_rows(factor: Factor, rows: int) -> int:
+    """Of a tile of A. TMA is slow to fill rows past the edge with zeros, and their sums are dropped anyway."""
+    return (
+        max(8, next_power_of_two(factor.shape[-2])) if factor.is_k_major and factor.shape[-2] < BOX else rows
+    )
+
+
 class TmaOperand(NamedTuple):
     """A matrix that TMA loads or stores in boxes."""
 
@@ -50,6 +59,7 @@ class TmaOperand(NamedTuple):
     batch_axes: tuple[int, ...]  # those that the maps have
     is_k_major: bool
     box_rows: int
+    rows: int  # that one block moves
 
     def corner(self, tile: Tile, outer: Index, k: Index) -> tuple[Any, ...]:
         batch = (tile.batch[axis] for axis in self.batch_axes)
@@ -59,10 +69,9 @@ class TmaOperand(NamedTuple):
         self, to: Pointer, tile: Tile, first: Index, rows: int, k: Index, barrier: Pointer, multicast: int
     ) -> None:
         """Start loading a tile that `multicast` blocks need. Each loads its share for all of them."""
-        share = rows // multicast
-        own = simt.block_index() % multicast * share
+        own = simt.block_index() % multicast * self.rows
         for plane, tensor_map in enumerate(self.planes):
-            for row in (own + i for i in range(0, share, self.box_rows)):
+            for row in (own + i for i in range(0, self.rows, self.box_rows)):
                 box = to + (plane * rows + row) * LINE_BYTES
                 expert.load_box(box, tensor_map, self.corner(tile, first + row, k), barrier, multicast)
 
@@ -165,7 +174,7 @@ def _producer(order: TileOrder, pipeline: Pipeline) -> None:
             for k in range(tile.k_start, tile.k_stop, config.k):
                 expert.mbarrier_wait(pipeline.empty + state.stage, state.phase ^ 1)
                 full, (left, right) = pipeline.full + state.stage, pipeline.tiles(state)
-                expert.mbarrier_expect(full, stage_bytes(config))
+                expert.mbarrier_expect(full, config.planes * (pipeline.a.rows + config.n) * LINE_BYTES)
                 pipeline.a.load(left, tile, tile.row, config.m, k, full, multicast=1)
                 pipeline.b.load(right, tile, tile.column, config.n, k, full, multicast=config.cluster)
                 state = pipeline.advance(state)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import numbers
 from collections.abc import Callable, Iterator
@@ -68,9 +67,6 @@ class _System:
         self.r = self.b.copy() if guess is None else self.b - self.times(self.x)
 
 
-_AHEAD = True
-
-
 def _is_matrix(A: Any) -> bool:
     return A is None or isinstance(A, (ndarray, np.ndarray, csr_array, csr_matrix)) or issparse(A)
 
@@ -85,7 +81,9 @@ def _cg_iterates(system: _System, callback: Callback) -> Iterator[tuple[ndarray,
         p = z.copy() if last_rho is None else p * (rho / last_rho) + z
         q = system.times(p)
         alpha, last_rho = rho / vdot(p, q), rho
-        system.x, r = system.x + alpha * p, r - alpha * q
+        system.x = system.x.copy()  # which is free, and leaves the last guess as it was
+        system.x += alpha * p
+        r -= alpha * q
         if callback:
             callback(system.x)
 
@@ -118,9 +116,9 @@ def cg(
     if not system.b_norm:
         return system.b, 0
     # No code of the user's may see the extra step.
-    looks_ahead = _AHEAD and not callback and _is_matrix(A) and _is_matrix(M)
+    looks_ahead = not callback and _is_matrix(A) and _is_matrix(M)
     iterates = _cg_iterates(system, callback)
-    for x, squares in itertools.islice(_one_ahead(iterates) if looks_ahead else iterates, system.steps):
+    for _, (x, squares) in zip(range(system.steps), _one_ahead(iterates) if looks_ahead else iterates):
         if math.sqrt(float(squares.real)) < system.tolerance:
             return x, 0
     return (system.x if looks_ahead else next(iterates)[0]), system.steps
