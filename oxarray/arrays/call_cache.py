@@ -136,7 +136,7 @@ class CallCache:
         recipe.is_along_last = self.any_length
         is_general = self.any_length or (self.any_size and (is_operands or not self.is_elementwise))
         general = self._key(leaves, nesting, True) if is_general else None
-        if general is not None and _follows_the_rule(recipe, leaves):
+        if general is not None and _is_resizable(recipe, leaves):
             remember(self.by_rank, general, recipe, _CAPACITY)
 
 
@@ -168,7 +168,8 @@ def _flatten(values: Any, leaves: list[Any], nesting: list[Any]) -> None:
             leaves.append(value)
 
 
-def _follows_the_rule(recipe: Recipe, leaves: tuple[Any, ...]) -> bool:
+def _is_resizable(recipe: Recipe, leaves: tuple[Any, ...]) -> bool:
+    """Whether `Recipe.resized` would give the layouts that the call itself did."""
     steps, sources = recipe.steps, list(recipe.results)
     if recipe.is_along_last:
         if not steps or len(steps[0].layout.shape) != 1:
@@ -249,7 +250,7 @@ class Cached:
             if cache.is_elementwise:
                 if len(kwargs) == 1 and kwargs.get("out") is not None and kwargs["out"] is not Ellipsis:
                     options, out = {}, kwargs["out"]
-                elif not kwargs and len(args) == cache.inputs + 1:
+                elif not kwargs and 0 <= cache.inputs == len(args) - 1:
                     inputs, out = args[: cache.inputs], args[cache.inputs]
             result = cache.attempt(inputs, options, out)
             if result is not None:

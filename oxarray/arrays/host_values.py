@@ -34,7 +34,8 @@ class Mode:
         self._device: Any = None
 
     def default_device(self) -> Any:
-        if self._device is None or self._device.is_watched:  # as a forked child's GPU is, which must raise
+        # A forked child's GPU takes the slow path, and must raise.
+        if self._device is None or self._device.takes_slow_path:
             self._device = get_device()
         return self._device
 

@@ -72,7 +72,7 @@ class _Operator:
         return NotImplemented if self._repeats(array, other) else self._checked(other, array)
 
     def _recorded(self, x: Any, y: Any) -> Any:
-        """Or computed on the host. None if the call needs its checks."""
+        """The result, computed on the host or recorded from a recipe. None if the call needs its checks."""
         if trapping and _is_trapped(x) and _is_trapped(y):
             return _trapped(self.host, (x, y))
         result = self.host.binary(x, y)
@@ -105,11 +105,8 @@ class _Operator:
 
 
 def _is_trapped(operand: Any) -> bool:
-    is_plain = isinstance(operand, (View, int, float, complex, np.number)) or type(operand) in (
-        list,
-        np.ndarray,
-    )
-    return is_plain and trap.get() is not None
+    is_ours_or_number = isinstance(operand, (View, int, float, complex, np.number))
+    return (is_ours_or_number or type(operand) in (list, np.ndarray)) and trap.get() is not None
 
 
 def _trapped(host: HostFunction, operands: tuple[Any, ...]) -> Any:
@@ -282,10 +279,10 @@ class Operators(View):
         return _MOD.in_place(self, other)
 
     def __pow__(self, other: Any, modulus: None = None) -> Any:
-        return _POW.forward(self, other)
+        return _POW.forward(self, other) if modulus is None else NotImplemented
 
     def __rpow__(self, other: Any, modulus: None = None) -> Any:
-        return _POW.reflected(self, other)
+        return _POW.reflected(self, other) if modulus is None else NotImplemented
 
     def __ipow__(self, other: Any, modulus: None = None) -> Any:
         return _POW.in_place(self, other)

@@ -169,7 +169,8 @@ class Device(ABC):
     has_streams = False  # whether any but the default has been made
     has_switched_streams = False  # whether another has ever been the current one
     capture: Any = None  # the `fusion.capture.Capture` that is recording launches for graph replay
-    is_watched = False  # it has streams or a capture, or is a forked child's GPU: one flag for the hot path
+    # Whether it has streams or a capture, or is a forked child's GPU: one flag for the hot path to test.
+    takes_slow_path = False
 
     def __init__(self, make_default_stream: Callable[[], Stream]) -> None:
         self.streams: WeakSet[Stream] = WeakSet()

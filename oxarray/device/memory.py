@@ -109,13 +109,8 @@ class Pool:
                 self.drain()  # the lists are full of sizes that the program has moved on from
             address = self.acquire(size)
         buffer = Buffer.__new__(Buffer)
-        buffer.address, buffer.nbytes, buffer.owner, buffer.uses, buffer.pool = (
-            address,
-            size,
-            self,
-            None,
-            self,
-        )
+        buffer.address, buffer.nbytes, buffer.owner = address, size, self
+        buffer.uses, buffer.pool = None, self
         _usage.held += size
         if _usage.held > _usage.peak:
             _usage.peak = _usage.held

@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""Launching through a C function pointer. Without this module, launches go through cuda-python and ctypes."""
+"""Launching through a C function pointer. Without this module, launches go through cuda-bindings and ctypes."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from libc.stdint cimport uint64_t, uintptr_t

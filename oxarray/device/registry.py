@@ -42,7 +42,7 @@ def forget_gpus() -> list[Device]:
     _starting = threading.RLock()
     gpus = [_started.pop(name) for name in list(_started) if name.startswith("cuda")]
     for gpu in gpus:
-        gpu.is_watched = True
+        gpu.takes_slow_path = True
     return gpus
 
 

@@ -76,12 +76,12 @@ class Capture:
     def _diverted(self, capture: Capture | None, allocate: Any) -> Iterator[None]:
         device = self.device
         before = device.capture, device.allocate
-        device.capture, device.allocate, device.is_watched = capture, allocate, True
+        device.capture, device.allocate, device.takes_slow_path = capture, allocate, True
         try:
             yield
         finally:
             device.capture, device.allocate = before
-            device.is_watched = bool(device.capture or device.has_streams)
+            device.takes_slow_path = bool(device.capture or device.has_streams)
 
     @contextmanager
     def recording(self) -> Iterator[None]:

@@ -109,7 +109,7 @@ def _issue(
     work: issuing.Work, addresses: list[int], nodes: list[Node], reads: int, name: str, device: Any
 ) -> None:
     stop = device.stopwatch() if name and logs and not device.capture else None
-    if device.is_watched:
+    if device.takes_slow_path:
         issuing.issue(device, work, addresses, nodes[:reads], nodes[reads:])
     else:
         work(addresses)

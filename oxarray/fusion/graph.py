@@ -70,7 +70,7 @@ class Operation:
         self.fast_math = fast_math
         self.is_update = kind is Kind.UPDATE
         self.is_roll = kind is Kind.ROLL
-        # Its name in the stream that loops are found in. An odd one stops iterations from fusing.
+        # What `repeats` compares to find loops. It is odd for all but maps, as those end a kernel.
         self.token = 2 * next(_tokens) + (kind in HEAVY or kind is Kind.UPDATE or kind is Kind.SCATTER)
 
     def __repr__(self) -> str:
@@ -93,6 +93,8 @@ def operation(
 
 
 class Totals:
+    """An object, so that compiled modules can share a counter that changes."""
+
     def __init__(self) -> None:
         self.orphaned_bytes = 0  # in stored nodes that only pending values still hold
 

@@ -29,6 +29,8 @@ _VAST = 1 << 21  # elements: fetching them takes as long as a hundred waits
 
 
 class Ledger:
+    """One thread's balance. It `pushes` while arrays drift to the device, and `pulls` as they return."""
+
     def __init__(self) -> None:
         self.thread = thread_number()
         self.balance = 0
@@ -57,7 +59,7 @@ _latest = _per_thread.ledger
 
 
 def _ledger() -> Ledger:
-    """This thread's. Looking it up costs as much as a small operation, so the latest is kept at hand."""
+    """This thread's ledger. A look-up costs as much as a small operation, so the latest is kept at hand."""
     global _latest
     ledger = _latest
     if ledger.thread < 0 or ledger.thread != thread_number():
@@ -110,7 +112,7 @@ def write_saving(size: int) -> int:
 
 
 def claim(view: View, size: int) -> bool:
-    """Make the host's copy the only one, to write elements. False if the device is at work on this array."""
+    """Make the host's copy the only one, to write `size` elements. False if the write is for the device."""
     storage = view._held
     if storage is None:
         return True
@@ -137,7 +139,7 @@ def is_blank(storage: Storage) -> bool:
 
 
 def _upload_cost(views: list[View]) -> int:
-    """That of small arrays is left out."""
+    """The cost of uploading those that only the host has, leaving out the small ones."""
     nbytes = 0
     for view in views:
         storage = view._held

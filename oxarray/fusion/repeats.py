@@ -32,12 +32,12 @@ class Repeats:
         self.due = self.position + _MIN_RUN  # when `next_cut` has something to do
 
     def forget(self) -> None:
-        """Nothing is pending."""
+        """Start afresh, now that nothing is pending."""
         self.boundary = self.position
         self.restart()
 
     def append(self, token: int) -> int:
-        """The serial of an operation."""
+        """Note an operation, and return its serial."""
         if self.period:
             if self.tokens[self.phase] == token:
                 self.phase = self.phase + 1 if self.phase + 1 < self.period else 0

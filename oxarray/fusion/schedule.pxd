@@ -29,6 +29,6 @@ cdef class Schedule:
     @cython.locals(
         node=Node, step=Step, buffer=Buffer, launch=Launch, nodes=list, scalars=list, buffers=list, values=list,
         outputs=tuple, arguments=tuple, i=Py_ssize_t, number=Py_ssize_t, offset=cython.longlong,
-        is_watched=cython.bint,
+        takes_slow_path=cython.bint,
     )
     cpdef _run(self, Window window)

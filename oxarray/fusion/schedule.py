@@ -76,7 +76,7 @@ class Schedule:
 
     def run(self, window: Window) -> None:
         """Nodes change state after each launch has succeeded, so a failure leaves every array whole."""
-        if self.overwrites and (not self.is_native or logs or window.device.is_watched):
+        if self.overwrites and (not self.is_native or logs or window.device.takes_slow_path):
             without_interrupts(self._run, window)
         else:
             self._run(window)
@@ -96,7 +96,7 @@ class Schedule:
             buffers.append(None if node is None else node.buffer)
             if lineage is None and node is not None:
                 lineage = node.lineage
-        allocate, is_watched = device.allocate, device.is_watched
+        allocate, takes_slow_path = device.allocate, device.takes_slow_path
         for step in self.steps:
             outputs, arguments = step.outputs, step.arguments
             for i in range(0, len(outputs), 3):
@@ -113,9 +113,9 @@ class Schedule:
                     else:
                         buffer = buffers[number]
                         values.append(buffer.address + offset)
-                if is_watched:
+                if takes_slow_path:
                     issue(
-                        device, step.work, values, _holders(nodes, step.reads), _holders(nodes, step.writes)
+                        device, step.work, values, _nodes_of(nodes, step.reads), _nodes_of(nodes, step.writes)
                     )
                 elif type(step.work) is Launch:
                     launch = step.work
@@ -137,6 +137,6 @@ class Schedule:
                 nodes[number] = buffers[number] = None
 
 
-def _holders(nodes: list[Any], numbers: tuple[int, ...]) -> list[Node]:
+def _nodes_of(nodes: list[Any], numbers: tuple[int, ...]) -> list[Node]:
     """The nodes that have these buffers, or are about to."""
     return [nodes[number] for number in numbers if nodes[number] is not None]

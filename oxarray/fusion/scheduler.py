@@ -118,7 +118,7 @@ def _evaluate(roots: list[Node], is_steady: bool) -> bool:
 
 
 def _has_only_dead_readers(bases: list[Node], window: Window) -> bool:
-    """Outside the window, that is."""
+    """Whether no live value outside the window depends on these nodes."""
     known, wanted = set(window.nodes), set(bases)
     outside = [node for node in expression_of(live_pending()) if node not in known]
     return wanted.isdisjoint([source_of(operand) for node in outside for operand in node.operands])
@@ -144,7 +144,7 @@ def _awaited(roots: list[Node]) -> Iterator[None]:
 
 
 def _evaluate_singly(roots: list[Node]) -> None:
-    """A kernel for each operation. Those are few, and so they exist already."""
+    """Without fusion. There are few kernels of one operation, so they are usually compiled already."""
     nodes = expression_of(roots)[::-1]
     while nodes:
         if not _evaluate([nodes.pop()], False) and nodes:
@@ -152,7 +152,7 @@ def _evaluate_singly(roots: list[Node]) -> None:
 
 
 def evaluate(views: Iterable[View]) -> None:
-    """What the program asks for. It takes the lock."""
+    """Compute the views that the program asks for. Unlike the rest of this module, it takes the lock."""
     given = list(views)
     for view in given:
         if view._selection is not None:
@@ -198,7 +198,7 @@ def _store_by_device(nodes: list[Node], is_steady: bool) -> None:
 
 
 def cut() -> None:
-    """Evaluate what the program has left behind it."""
+    """End a window at each boundary that `repeats` has found, and store the values that outlive it."""
     start = repeats.boundary
     while repeats.next_cut():
         _store_by_device(_carried(start, repeats.boundary), repeats.is_steady)

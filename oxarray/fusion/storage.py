@@ -17,7 +17,7 @@ from oxarray.fusion.graph import Node, lock, retire, revive
 
 
 class Hooks:
-    """Filled in by the modules that are built on this one."""
+    """What this module needs of those above it, which fill it in: the array classes, and uploading."""
 
     base: Any  # the class whose `__new__` makes an array with nothing set
     array: Any
@@ -43,7 +43,7 @@ class Storage:
     host: Any  # None, or a dense NumPy array that is the base of its views; see `Node.host`
     device: Device
     size: int
-    debt: int  # see `placement`
+    debt: int  # what staying where it is has cost, which `placement` weighs against moving it
     cause: Any  # of its next upload, for profiles
     lease: Any  # see `lending`
     _layout: Any

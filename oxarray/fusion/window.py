@@ -10,7 +10,8 @@ from typing import Any
 from oxarray.base.layout import Layout
 from oxarray.fusion.graph import Node, Slice, by_serial, source_of
 
-# A node's flags. KEPT means that something outside the window refers to it, or that it would not matter.
+# A node's flags. KEPT means that something outside the window refers to it. It is also set on a stored node
+# whose memory may not be taken over, so that such windows share a key.
 ROOT, KEPT, RECOMPUTED, WRITTEN = 1, 2, 4, 8
 FLAG_BITS = 4
 
@@ -20,9 +21,8 @@ _marks = 0
 
 class Limits:
     def __init__(self) -> None:
-        self.min_donated_bytes = (
-            1 << 20
-        )  # a result takes a smaller buffer from a free list, not from its input
+        # A result may take over an input's buffer of this size or more. A smaller one comes from a free list.
+        self.min_donated_bytes = 1 << 20
 
 
 limits = _limits = Limits()
@@ -43,7 +43,7 @@ class Window:
     nodes: list[Any]
     scalars: list[bytes]
     key: tuple[Any, ...]
-    pending: int  # how many of the nodes are
+    pending: int  # how many of the nodes are pending
 
     def generalize(self, sizes: list[int]) -> tuple[Any, ...]:
         """The key without its lengths, strides, offsets and shifts, which are added to `sizes`."""

@@ -60,3 +60,16 @@ def test_a_block_that_is_entered_again_says_so():
         pass
     with pytest.raises(TypeError, match="one `with` block"), block:
         pass
+
+
+def test_pow_refuses_a_modulus():
+    x = ox.arange(6)
+    for operands in ((x, 2, 5), (x[3], 2, 5), (2, x, 5)):
+        with pytest.raises(TypeError, match="unsupported operand"):
+            pow(*operands)
+
+
+@pytest.mark.parametrize("function", [ox.where, ox.clip, ox.divmod])
+def test_an_elementwise_function_of_no_arguments(function):
+    with pytest.raises(TypeError):
+        function()

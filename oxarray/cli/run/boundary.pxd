@@ -14,7 +14,7 @@ cpdef adopted(value)
 cpdef left_operand(value)
 cdef bint _needs_host_operands(value) except -1
 cdef bint _is_library(module) except -1
-cdef bint _is_librarys(value) except -1
+cdef bint _is_library_object(value) except -1
 
 @cython.locals(kind=type)
 cdef bint _calls_library(function) except -1

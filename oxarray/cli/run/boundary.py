@@ -88,7 +88,7 @@ def stepped(items: Any) -> Any:
     if type(items) is GeneratorType:
         is_foreign = items.gi_frame is not None and _is_library(items.gi_frame.f_globals.get("__name__"))
     else:
-        is_foreign = _is_librarys(items) and hasattr(type(items), "__next__")
+        is_foreign = _is_library_object(items) and hasattr(type(items), "__next__")
     return map(_after_step, items) if is_foreign else items
 
 
@@ -107,7 +107,7 @@ def either_operand(value: Any) -> Any:
 
 
 def _needs_host_operands(value: Any) -> bool:
-    return _is_librarys(value) and not isinstance(value, _NumpyArray)  # NumPy's arrays defer to ours
+    return _is_library_object(value) and not isinstance(value, _NumpyArray)  # NumPy's arrays defer to ours
 
 
 def _operands(left: Any, right: Any) -> tuple[Any, Any]:
@@ -121,7 +121,7 @@ def right_operand(other: Any, value: Any) -> Any:
 
 def updated(value: Any) -> Any:
     """After `value += ...`, which for a library's object may have written to lent memory."""
-    if _is_librarys(value):
+    if _is_library_object(value):
         lending.forget_device_copies()
     return adopted(value)
 
@@ -133,7 +133,7 @@ def _is_library(module: str | None) -> bool:
     return known
 
 
-def _is_librarys(value: Any) -> bool:
+def _is_library_object(value: Any) -> bool:
     kind = type(value)
     known = _library_types.get(kind)
     if known is None:
@@ -154,13 +154,13 @@ def _calls_library(function: Any) -> bool:
         owner = function.__self__
         if owner is None or type(owner) is ModuleType:
             return _is_library(function.__module__) and "from_dlpack" not in function.__name__
-        return is_library_type(owner) if isinstance(owner, type) else _is_librarys(owner)
+        return is_library_type(owner) if isinstance(owner, type) else _is_library_object(owner)
     if isinstance(function, type):
         return _constructs_in_library(function)
     if kind is functools.partial:
         return _calls_library(function.func)
     call = kind.__call__
-    return _calls_library(call) if type(call) is FunctionType else _is_librarys(function)
+    return _calls_library(call) if type(call) is FunctionType else _is_library_object(function)
 
 
 def _constructs_in_library(kind: Any) -> bool:
@@ -198,7 +198,7 @@ def prepared(function: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
     if kwargs and isinstance(function, Counterpart) and _may_overwrite(kwargs):
         function = function._numpy  # a device version would leave its input as it was
     if not _calls_library(function):
-        if any([_is_librarys(arg) for arg in args]):
+        if any([_is_library_object(arg) for arg in args]):
             return _LibraryCall(function, *args, **kwargs)  # as in `file.readinto(view)`
         return functools.partial(function, *args, **kwargs)
     if type(function) is functools.partial:
@@ -221,7 +221,7 @@ def callee(function: Any) -> Any:
 
 def subject(value: Any) -> Any:
     """What to subscript, or to set an attribute of, in place of `value`."""
-    is_foreign = _is_lent(value) if type(value) is _NumpyArray else _is_librarys(value)
+    is_foreign = _is_lent(value) if type(value) is _NumpyArray else _is_library_object(value)
     return Proxy(value, lent) if is_foreign else value
 
 

@@ -278,7 +278,7 @@ class CudaDevice(CudaContext):
         return self._peer_streams.remember(handle, known or CudaStream(self, handle, owner))
 
     def _enable_streams(self) -> None:
-        self.has_streams = self.is_watched = True
+        self.has_streams = self.takes_slow_path = True
         self.allocate = lambda nbytes: self.stream.allocate(nbytes)
 
     def order_streams(self, first: int, then: int) -> None:
