@@ -5,13 +5,13 @@ Without a GPU, the peer is SciPy and the arrays are small.
 
 import importlib
 import statistics
-import time
 from types import SimpleNamespace
 
 import numpy as np
 import scipy.sparse
 
 import oxarray as ox
+from oxarray.cli.bench.timing import Contender, race
 
 ON_GPU = ox.get_device().name.startswith("cuda")
 SCALE = 1000 if ON_GPU else 50
@@ -72,25 +72,18 @@ def skewed(rows):
     return matrix
 
 
-def seconds(s, function, operands):
-    times = []
-    for calls in (1, 5, 5) if ON_GPU else (1, 1):
-        s.wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            result = function(s, *operands)
-            if s.xp is ox:
-                ox.evaluate(result)
-        s.wait()
-        times.append((time.perf_counter() - start) / calls)
-    return min(times[1:]), result.get() if hasattr(result, "get") else result
+def contender(s, function, operands):
+    finish = ox.evaluate if s.xp is ox else lambda result: None
+    return Contender(lambda: finish(function(s, *operands)), s.wait)
 
 
 def compare(name, function, libraries, operands):
-    (ours, actual), (theirs, expected) = (seconds(s, function, x) for s, x in zip(libraries, operands))
+    results = (function(s, *x) for s, x in zip(libraries, operands))
+    actual, expected = (result.get() if hasattr(result, "get") else result for result in results)
     np.testing.assert_allclose(
         actual.ravel()[::97], expected.ravel()[::97], rtol=1e-3, atol=1e-3, err_msg=name
     )
+    ours, theirs = race([contender(s, function, x) for s, x in zip(libraries, operands)])
     print(f"{name:24} {1e6 * ours:9.0f} µs {1e6 * theirs:9.0f} µs {theirs / ours:6.2f}x", flush=True)
     return theirs / ours
 

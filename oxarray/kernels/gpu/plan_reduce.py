@@ -25,14 +25,12 @@ from oxarray.kernels.reducers import Reductions
 
 _UNROLL = 4
 _MANY_WAVES = 32  # blocks for each multiprocessor: so many that the last, partly filled wave hardly counts
-_ONE_WAVE = 4
-_PAIR_WAVES = 12
+_FEW_WAVES = 8
+_SMALLEST_TEAM = 8  # whose vectors fill a cache line
+_VECTORS_PER_THREAD = 32
 _MIN_VECTORS_PER_THREAD = 16  # cutting a row finer than this does not pay for the second launch
 _THREADS_PER_SM = 2048
 _MAX_REGROUPED = 1 << 22  # states in memory
-_SPECULATES = True
-_FACTOR = 0
-_BOUND = 0
 
 
 def plan_reduce(work: Work) -> Executable:
@@ -63,7 +61,10 @@ def _along_rows(problem: Pass, may_split: bool) -> Schedule:
         and problem.shape[-1] >= 4 * _THREADS_PER_SM * problem.work.device.sm_count
     ):
         return _spread(problem, walk, 1, 0, 2 if length * problem.reads[0].type.itemsize > 32 else 4)
-    return _spread(problem, walk, THREADS, _MANY_WAVES * may_split)
+    # Combining a team costs as much as several loads, so it is no larger than a long row or the device needs.
+    to_fill = _THREADS_PER_SM * problem.work.device.sm_count // max(math.prod(problem.shape), 1)
+    team_size = next_power_of_two(max(_SMALLEST_TEAM, length // (_VECTORS_PER_THREAD * width), to_fill))
+    return _spread(problem, walk, min(team_size, THREADS), _MANY_WAVES * may_split)
 
 
 def _across_outputs(problem: Pass, may_split: bool) -> Schedule:
@@ -78,7 +79,7 @@ def _across_outputs(problem: Pass, may_split: bool) -> Schedule:
     width = 3 if _is_vector_of_3(problem) else width
     is_narrow = width * max((x.type.itemsize for x in problem.reads), default=16) < 16
     unroll = max(1, min(2 * _UNROLL if is_narrow else _UNROLL, limit // width))
-    waves = _ONE_WAVE if limit >= 128 else _MANY_WAVES
+    waves = _FEW_WAVES if limit >= 128 else _MANY_WAVES
     walk = Walk(True, width, unroll, sums_pairwise(problem.work))
     # A state for each lane of a vector: left to itself, ptxas spills them to reach full occupancy.
     return _spread(problem, walk, THREADS // WARP, waves * may_split, blocks_per_sm=2)
@@ -131,21 +132,20 @@ def _all_pairs(problem: Pass, axis: int, may_split: bool) -> Schedule:
     streamed = sum(x.type.itemsize for x in problem.reads if any(x.strides[rank:]))
     resident = sum(x.type.itemsize for x in problem.reads) - streamed
     resident += width * sum(type.itemsize for type in reductions.types)
-    # In bytes of registers for a thread's points: what allows four blocks a multiprocessor, and what two.
-    blocks_per_sm, room = (4, 96) if resident <= 40 and limit >= 16 else (2, 256)
+    # In bytes of registers for a thread's points: what allows three blocks a multiprocessor, and what two.
+    blocks_per_sm, room = (3, 112) if resident <= 40 and limit >= 16 else (2, 256)
     factor = max(1, min(4, room // resident, limit // width))
     if any(map(_needs_many_registers, work.program.steps)):
         blocks_per_sm, factor = 2, 1
-    factor, blocks_per_sm = _FACTOR or factor, _BOUND or blocks_per_sm
     unroll = max(1, min(_UNROLL, limit // (width * factor), 128 // max(streamed, 1)))
-    speculates = _SPECULATES and any(
+    speculates = any(
         work.program.steps[i].is_speculative for i in work.program.needed_for(reductions.operands)
     )
     walk = Walk(True, width, unroll, reductions.has_float_sums, speculates)
     # Each thread of a team loads the team's points again, so teams are only as large as fills the device.
     vectors = math.prod(problem.shape) // (width * factor)
     team_size = min(THREADS // WARP, next_power_of_two(_THREADS_PER_SM * work.device.sm_count // vectors))
-    schedule = _spread(problem, walk, team_size, _PAIR_WAVES * may_split, factor, axis, blocks_per_sm)
+    schedule = _spread(problem, walk, team_size, _MANY_WAVES // 2 * may_split, factor, axis, blocks_per_sm)
     return replace(schedule, short_strides=streamed)  # a point's coordinates then need no address arithmetic
 
 

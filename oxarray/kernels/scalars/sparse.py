@@ -43,7 +43,7 @@ def segment_sum(unroll: int) -> ScalarFunction:
     def total_of(
         near: Pointer, far: Pointer, first: Scalar, count: Scalar, offset: Scalar, stride: Scalar
     ) -> Scalar:
-        source = simt.select(first < 0, far.plus_bytes(~first * stride), near.plus_bytes(first * stride))
+        source = far.plus_bytes(~first * stride) if first < 0 else near.plus_bytes(first * stride)
         source = source.plus_bytes(offset)
         total = source[0]
         for start in range(1, count, unroll):

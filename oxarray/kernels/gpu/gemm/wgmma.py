@@ -24,7 +24,6 @@ from oxarray.codegen.simt import Index, Pointer, Value
 from oxarray.kernels.gpu.gemm.config import Config
 from oxarray.kernels.gpu.gemm.epilogue import Epilogue, runs_of_fragment
 from oxarray.kernels.gpu.gemm.scheduler import Predicate, Tile, TileOrder
-from oxarray.kernels.indexing import next_power_of_two
 from oxarray.kernels.matmul import Factor
 
 BOX = 64
@@ -47,9 +46,8 @@ def staging_bytes(config: Config) -> int:
 
 def loaded_rows(factor: Factor, rows: int) -> int:
     """Of a tile of A. TMA is slow to fill rows past the edge with zeros, and their sums are dropped anyway."""
-    return (
-        max(8, next_power_of_two(factor.shape[-2])) if factor.is_k_major and factor.shape[-2] < BOX else rows
-    )
+    fewer = (count for count in (8, 16, 32, BOX) if factor.is_k_major and factor.shape[-2] <= count)
+    return next(fewer, rows)
 
 
 class TmaOperand(NamedTuple):
