@@ -16,7 +16,6 @@ from oxarray.kernels.scalars.memory import INDEXING, MEMORY
 from oxarray.kernels.scalars.speculation import SPECULATIVE
 from oxarray.kernels.scalars.table import OTHERS, UFUNCS, ScalarFunction
 
-
 Checks: TypeAlias = list[simt.Scalar] | None
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import oxarray as ox
-from oxarray.kernels.gpu.reduce import Coarsening
+from oxarray.kernels.gpu.reduce import Coarsening, Walk
 from tests.support.compare import run
 
 
@@ -21,14 +21,13 @@ def points(*shape, dtype="float32"):
     return np.random.default_rng(shape).integers(0, 30, shape).astype(dtype)
 
 
-def outputs_per_thread(array):
-    arguments = [x for kernel in ox.explain(array) for x in kernel._launch.kernel.arguments]
-    return max(x.factor for x in arguments if isinstance(x, Coarsening))
+def arguments_of(array, kind):
+    return [x for kernel in ox.explain(array) for x in kernel._launch.kernel.arguments if isinstance(x, kind)]
 
 
 def assert_agrees(snippet, device, **hosts):
     got = run(snippet, {"xp": ox} | {name: ox.asarray(x) for name, x in hosts.items()})
-    assert device.name == "cpu" or outputs_per_thread(got) > 1
+    assert device.name == "cpu" or any(each.factor > 1 for each in arguments_of(got, Coarsening))
     np.testing.assert_array_equal(got.get(), run(snippet, {"xp": np} | hosts), strict=True)
 
 
@@ -78,6 +77,13 @@ def test_roots_and_quotients_of_any_size(device, size, pair):
     for b in [*special, 1.7, 3e-39, 7e-31, 5e30, 1e38]:
         with np.errstate(all="ignore"):
             assert_agrees(f"({pair}).max(1)", device, a=a, b=np.full(size, b, "float32"))
+
+
+def test_a_gather_of_rows_is_read_along_them(device, size):
+    host, picks = points(size, 300), np.arange(size)[::-1] // 2
+    sums = ox.asarray(host)[ox.asarray(picks)].sum(1)
+    assert not any(walk.across for walk in arguments_of(sums, Walk))
+    np.testing.assert_array_equal(sums, host[picks].sum(1))
 
 
 @pytest.mark.parametrize("length", [3, 4])

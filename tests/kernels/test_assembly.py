@@ -87,6 +87,14 @@ def test_maps_and_reductions(assemble, dtype):
         assemble(result)
 
 
+@pytest.mark.parametrize(("dtype", "fast_math"), [("float32", False), ("float32", True), ("float64", False)])
+def test_all_pairs(assemble, dtype, fast_math):
+    a, b, mass = stored((4096, 3), dtype), stored((4096, 12), dtype), stored(4096, dtype)
+    with ox.options(fast_math=fast_math):
+        assemble((mass / ox.sqrt(((a[:, None] - a) ** 2).sum(-1))).sum(1))
+        assemble(((b[:, None] - b) ** 2).sum(-1).argmin(1))
+
+
 def test_float8_casts(assemble):
     a, b, wide = (
         stored(1 << 20, ox.float8_e4m3fn),

@@ -73,11 +73,14 @@ def test_bytes_have_wide_sums_on_tensor_cores(tensor_cores, dtype, layout):
 
 @pytest.mark.parametrize(("dtype", "layout"), [("float8_e4m3fn", "CF"), ("float8_e5m2", "FC")])
 def test_float8_has_float32_sums(tensor_cores, dtype, layout):
-    hosts, (a, b) = operands(67, 72, 304, dtype, layout)
+    hosts, (a, b) = operands(67, 264 if tensor_cores.target.is_gpu else 72, 304, dtype, layout)
     x, y = map(widened, hosts)
     errors = abs(ox.matmul(a, b, dtype="f4").get() - x @ y)
     assert (errors <= 2.0**-20 * (abs(x) @ abs(y))).all()
-    for choice in {(c.config.family, c.config.operand_dtype): c for c in choices_for(a, b)}.values():
+    for choice in {
+        (c.config.family, c.config.operand_dtype, c.config.promotes and c.config.n): c
+        for c in choices_for(a, b)
+    }.values():
         with choosing(lambda problem, choice=choice: choice):
             errors = abs(widened(ox.matmul(a, b, dtype=ox.bfloat16).get()) - x @ y)
         assert (errors <= 2.0**-8 * abs(x @ y) + 2.0**-12 * (abs(x) @ abs(y))).all(), choice
@@ -120,6 +123,15 @@ def test_split_k_is_right_and_repeats(tensor_cores, dtype):
         with choosing(lambda problem, choice=choice: choice):
             assert_is_product(a @ b, *hosts)
             assert (a @ b).tobytes() == (a @ b).tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int8"])
+def test_few_rows_in_a_loop(tensor_cores, dtype):
+    """TMA loads only the rows that exist, and from the second length on that length is symbolic."""
+    (x, y), (a, b) = operands(70, 136, 272, dtype)
+    with choosing(lambda problem: next(c for c in selector.choices(problem) if c.config.m >= 64)):
+        for rows in (3, 8, 9, 24, 33, 64, 70):
+            assert_is_product(a[:rows] @ b, x[:rows], y)
 
 
 def test_many_tiles_on_a_gpu(gpu):

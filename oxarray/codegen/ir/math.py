@@ -96,10 +96,12 @@ def _estimate(name: str, x: Value, on_host: Callable[[Value], Value]) -> Value:
     return flushed(on_host(flushed(x)))
 
 
+@_on_floats
 def estimated_reciprocal(x: Value) -> Value:
     return _estimate("rcp", x, lambda x: 1 / x)
 
 
+@_on_floats
 def estimated_rsqrt(x: Value) -> Value:
     return _estimate("rsqrt", x, rsqrt)
 

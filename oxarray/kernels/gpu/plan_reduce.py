@@ -10,6 +10,7 @@ from oxarray.codegen.simt import WARP
 from oxarray.kernels.gpu.plan_map import THREADS, elements_per_thread_limit
 from oxarray.kernels.gpu.reduce import Coarsening, Teams, Walk, reduce_rows
 from oxarray.kernels.indexing import (
+    VECTOR_BYTES,
     FastDivmod,
     IndexSpace,
     ceil_div,
@@ -24,13 +25,15 @@ from oxarray.kernels.program import SCALAR_FUNCTIONS, Step, Work
 from oxarray.kernels.reducers import Reductions
 
 _UNROLL = 4
-_MANY_WAVES = 32  # blocks for each multiprocessor: so many that the last, partly filled wave hardly counts
-_FEW_WAVES = 8
+_MANY_BLOCKS = 32  # for each multiprocessor: so many that the last, partly filled wave hardly counts
+_FEW_BLOCKS = 8
 _SMALLEST_TEAM = 8  # whose vectors fill a cache line
 _VECTORS_PER_THREAD = 32
 _MIN_VECTORS_PER_THREAD = 16  # cutting a row finer than this does not pay for the second launch
 _THREADS_PER_SM = 2048
 _MAX_REGROUPED = 1 << 22  # states in memory
+# Registers in a reduction over all pairs: for a thread's own points, by the occupancy, and for the row's.
+_RESIDENT_BYTES, _STREAMED_BYTES = {2: 256, 3: 96}, 64
 
 
 def plan_reduce(work: Work) -> Executable:
@@ -48,6 +51,10 @@ def _schedule(problem: Pass, may_split: bool) -> Schedule:
     return _across_outputs(problem, may_split) if problem.across else _along_rows(problem, may_split)
 
 
+def _widest(problem: Pass) -> int:
+    return max((x.type.itemsize for x in problem.reads), default=VECTOR_BYTES)
+
+
 def _along_rows(problem: Pass, may_split: bool) -> Schedule:
     limit = 1 if problem.states_in else elements_per_thread_limit(problem.work)
     width, length = vector_width(problem.reads, -1, limit), math.prod(problem.row)
@@ -60,29 +67,29 @@ def _along_rows(problem: Pass, may_split: bool) -> Schedule:
         and limit >= 32
         and problem.shape[-1] >= 4 * _THREADS_PER_SM * problem.work.device.sm_count
     ):
-        return _spread(problem, walk, 1, 0, 2 if length * problem.reads[0].type.itemsize > 32 else 4)
+        return _spread(problem, walk, 1, 0, 2 if length * _widest(problem) > 32 else 4)
     # Combining a team costs as much as several loads, so it is no larger than a long row or the device needs.
     to_fill = _THREADS_PER_SM * problem.work.device.sm_count // max(math.prod(problem.shape), 1)
     team_size = next_power_of_two(max(_SMALLEST_TEAM, length // (_VECTORS_PER_THREAD * width), to_fill))
-    return _spread(problem, walk, min(team_size, THREADS), _MANY_WAVES * may_split)
+    return _spread(problem, walk, min(team_size, THREADS), _MANY_BLOCKS * may_split)
 
 
 def _across_outputs(problem: Pass, may_split: bool) -> Schedule:
-    """Each part leaves a whole row of states to combine, so light work is cut into as few as fill the device."""
+    """Each part of a row leaves a state for every output, so light work is cut into few parts."""
     if problem.states_in:
         return _spread(
-            problem, Walk(True, 1, _UNROLL), THREADS // WARP, _MANY_WAVES * may_split, blocks_per_sm=2
+            problem, Walk(True, 1, _UNROLL), THREADS // WARP, _MANY_BLOCKS * may_split, blocks_per_sm=2
         )
     limit = elements_per_thread_limit(problem.work)
     width = vector_width(problem.reads, len(problem.shape) - 1, min(limit, 4))
     width = 1 if problem.shape[-1] % width else width  # a narrower vector would be one more kernel to compile
     width = 3 if _is_vector_of_3(problem) else width
-    is_narrow = width * max((x.type.itemsize for x in problem.reads), default=16) < 16
+    is_narrow = width * _widest(problem) < VECTOR_BYTES
     unroll = max(1, min(2 * _UNROLL if is_narrow else _UNROLL, limit // width))
-    waves = _FEW_WAVES if limit >= 128 else _MANY_WAVES
+    blocks = _FEW_BLOCKS if limit >= 128 else _MANY_BLOCKS
     walk = Walk(True, width, unroll, sums_pairwise(problem.work))
     # A state for each lane of a vector: left to itself, ptxas spills them to reach full occupancy.
-    return _spread(problem, walk, THREADS // WARP, waves * may_split, blocks_per_sm=2)
+    return _spread(problem, walk, THREADS // WARP, blocks * may_split, blocks_per_sm=2)
 
 
 def _is_vector_of_3(problem: Pass) -> bool:
@@ -132,12 +139,11 @@ def _all_pairs(problem: Pass, axis: int, may_split: bool) -> Schedule:
     streamed = sum(x.type.itemsize for x in problem.reads if any(x.strides[rank:]))
     resident = sum(x.type.itemsize for x in problem.reads) - streamed
     resident += width * sum(type.itemsize for type in reductions.types)
-    # In bytes of registers for a thread's points: what allows three blocks a multiprocessor, and what two.
-    blocks_per_sm, room = (3, 112) if resident <= 40 and limit >= 16 else (2, 256)
-    factor = max(1, min(4, room // resident, limit // width))
+    blocks_per_sm = 3 if 2 * resident <= _RESIDENT_BYTES[3] and limit >= 16 else 2
+    factor = max(1, min(4, _RESIDENT_BYTES[blocks_per_sm] // resident, limit // width))
     if any(map(_needs_many_registers, work.program.steps)):
         blocks_per_sm, factor = 2, 1
-    unroll = max(1, min(_UNROLL, limit // (width * factor), 128 // max(streamed, 1)))
+    unroll = max(1, min(_UNROLL, limit // (width * factor), _STREAMED_BYTES // max(streamed, 1)))
     speculates = any(
         work.program.steps[i].is_speculative for i in work.program.needed_for(reductions.operands)
     )
@@ -145,7 +151,7 @@ def _all_pairs(problem: Pass, axis: int, may_split: bool) -> Schedule:
     # Each thread of a team loads the team's points again, so teams are only as large as fills the device.
     vectors = math.prod(problem.shape) // (width * factor)
     team_size = min(THREADS // WARP, next_power_of_two(_THREADS_PER_SM * work.device.sm_count // vectors))
-    schedule = _spread(problem, walk, team_size, _MANY_WAVES // 2 * may_split, factor, axis, blocks_per_sm)
+    schedule = _spread(problem, walk, team_size, _MANY_BLOCKS // 2 * may_split, factor, axis, blocks_per_sm)
     return replace(schedule, short_strides=streamed)  # a point's coordinates then need no address arithmetic
 
 
@@ -153,12 +159,12 @@ def _spread(
     problem: Pass,
     walk: Walk,
     largest_team: int,
-    waves: int,
+    blocks: int,
     factor: int = 1,
     axis: int = -1,
     blocks_per_sm: int | None = None,
 ) -> Schedule:
-    """Teams that take `factor` vectors along an axis, and rows cut to give each multiprocessor `waves` blocks."""
+    """A team takes `factor` vectors along an axis. Rows are cut to give a multiprocessor so many blocks."""
     shape, row, width = [*problem.shape], [*problem.row], walk.width
     (shape if walk.across else row)[-1] //= width
     index = index_type(problem.shape + problem.row, [*problem.accesses, *problem.states_in])
@@ -178,9 +184,9 @@ def _spread(
     teams = (block_bits - team_bits, block_bits) if walk.across else (0, team_bits)
     groups = ceil_div(outputs, THREADS // team_size)
     parts = min(
-        waves * problem.work.device.sm_count // groups, length // (team_size * _MIN_VECTORS_PER_THREAD)
+        blocks * problem.work.device.sm_count // groups, length // (team_size * _MIN_VECTORS_PER_THREAD)
     )
-    parts = parts if parts >= (4 if waves == _MANY_WAVES else 2) else 1
+    parts = parts if parts >= (4 if blocks == _MANY_BLOCKS else 2) else 1
 
     has_leftover = not walk.across and len(row) == 1 and width > 1
     arguments = (

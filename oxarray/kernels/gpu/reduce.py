@@ -66,14 +66,14 @@ def reduce_rows(
     coarsening: Coarsening,
     walk: Walk,
 ) -> None:
-    """`outputs` or `row` counts in vectors, as `walk` says. A flat row may end in `leftover` single elements."""
+    """`outputs` or `row` counts in vectors, by `walk`. A flat row may end in `leftover` single elements."""
     across, width, unroll, is_pairwise, speculates = walk
     reductions, index, thread = Reductions(task.job.program), row.size.type, simt.thread_index()
     team_size = 1 << (teams.high - teams.low)
     rank = (thread >> teams.low) & (team_size - 1)
     team = thread & ((1 << teams.low) - 1) if across else thread >> teams.high
-    group, part = parts.divide(simt.block_index())
-    number = group * (simt.block_size() >> (teams.high - teams.low)) + team
+    block, part = parts.divide(simt.block_index())
+    number = block * (simt.block_size() >> (teams.high - teams.low)) + team
     is_wanted = number < outputs.size
     lanes = width if across else 1
     owned = coarsening.owned(outputs.point(simt.select(is_wanted, number, 0)))

@@ -146,7 +146,7 @@ class _Selection:
     def resolve(self) -> View:
         with lock:
             made = self.term.make(self.tally, self.mask)
-            return primitives.snapshot(made) if self.term.is_operand else made
+            return _snapshot(made) if self.term.is_operand else made
 
     def as_array(self) -> ndarray:
         array = make_view(ndarray, None, None)
@@ -192,7 +192,9 @@ def _are_same(a: Any, b: Any) -> bool:
     return True
 
 
-@cached_for_any_length
+_snapshot = cached_for_any_length(primitives.snapshot)
+
+
 def select(values: ndarray, mask: ndarray) -> ndarray:
     """The values where a boolean mask of the same shape is true, in C order."""
     tally, device = tally_of(mask), check_device(values._storage.node, mask.device)
@@ -205,8 +207,8 @@ def select(values: ndarray, mask: ndarray) -> ndarray:
         or not mask.size
     ):
         return tally.compacted(values, mask)
-    values = primitives.snapshot(values)
-    return _Selection(values, primitives.snapshot(mask), tally, _Term(None, [values], {})).as_array()
+    values = _snapshot(values)
+    return _Selection(values, _snapshot(mask), tally, _Term(None, [values], {})).as_array()
 
 
 def spread(mask: ndarray, picks: object, is_dense: bool = False) -> ndarray | None:
@@ -237,7 +239,7 @@ def _elementwise(
                 return None
             wholes[place], terms[place] = selection.values, selection.term
         elif isinstance(x, ndarray) and not x.ndim:
-            terms[place] = primitives.snapshot(x)
+            terms[place] = _snapshot(x)
         elif not isinstance(x, _SCALARS):
             return None
     if first is None or (kwargs and kwargs.keys() != {"dtype"}):

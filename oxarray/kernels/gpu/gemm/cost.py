@@ -70,7 +70,7 @@ def _multiplying(problem: Matmul, config: Config) -> float:
     elif config.family == "wgmma":
         rate, reading = rates.wgmma, 16
     elif element is simt.float64:
-        rate, reading = rates.mma_float64, 6
+        rate, reading = rates.mma_float64, 6 if problem.type is element else 10  # with conversions
     else:
         rate, reading = rates.mma_half / (2 if element is simt.float32 else 1), 120
     if config.threads % 128 and config.threads > 128:  # its warps load the four schedulers unevenly

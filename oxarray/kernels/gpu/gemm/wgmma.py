@@ -45,7 +45,7 @@ def staging_bytes(config: Config) -> int:
 
 
 def loaded_rows(factor: Factor, rows: int) -> int:
-    """Of a tile of A. TMA is slow to fill rows past the edge with zeros, and their sums are dropped anyway."""
+    """Of a tile of A. TMA is slow to fill rows past the edge with zeros, and their sums are never stored."""
     fewer = (count for count in (8, 16, 32, BOX) if factor.is_k_major and factor.shape[-2] <= count)
     return next(fewer, rows)
 
