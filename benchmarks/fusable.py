@@ -26,6 +26,10 @@ def n_body_force(xp, position, mass):
     return (offset * (mass / (squared * xp.sqrt(squared)))[:, :, None]).sum(1)
 
 
+def potential(xp, position, mass):
+    return (mass / xp.sqrt(((position[:, None] - position) ** 2).sum(-1) + 0.01)).sum(1)
+
+
 def neighbours_mean(u):
     return 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
 

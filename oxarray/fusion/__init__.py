@@ -1,1 +1,1 @@
-"""Pending expressions, the rules for writing, and cutting expressions into kernels."""
+"""Pending expressions, the rules for writing, and splitting expressions into kernels."""

@@ -250,7 +250,7 @@ def warp_match_bits(value: Any, bits: int) -> Any:
 
 @contextmanager
 def fast_math(allowed: bool = True) -> Iterator[None]:
-    """Let the float operations in a `with` block contract into FMAs, and divide approximately.
+    """Let the float operations in a `with` block contract into FMAs, and approximate `/` and `sqrt`.
 
     `fast_math(False)` forbids that, whatever the option `fast_math` says.
 

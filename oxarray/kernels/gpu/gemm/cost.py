@@ -1,4 +1,4 @@
-"""The cost model: a product's time with each kernel. The constants are fitted to timings on an H100.
+"""The cost model: a product's time with each kernel. The constants are fitted on an H100 and an H200.
 
 Between GPUs, only the rates below and the device's own properties change.
 """
