@@ -80,7 +80,6 @@ def reduce_rows(
     vectors = [scale_last(point, lanes) for point, _ in owned]
 
     loaded = reductions.at(Precision.NARROW) if is_pairwise else reductions
-    shuffled = reductions.at(Precision.UNCOMPENSATED) if is_pairwise else reductions
 
     def load(position: simt.Index, checks: Checks = None) -> list[State]:
         """The compiler loads only once what the outputs share, and hoists what the row does not change."""
@@ -128,14 +127,7 @@ def reduce_rows(
         for position in range(rank, leftover, team_size):
             at = row.size * width + position
             rest = merge(rest, [task.load(loaded, (*x, at), 1, -1)[0] for x in vectors])
-    if is_pairwise:
-        pairs = zip(states, rest)
-        rest = [
-            shuffled.combine(shuffled.converted(a, reductions), shuffled.converted(b, loaded))
-            for a, b in pairs
-        ]
-
-    states = _reduce_in_team(reductions, shuffled, rest, teams)
+    states = _reduce_in_team(reductions, add_group(states, [rest]) if is_pairwise else rest, teams)
     for i, (vector, (_, exists)) in enumerate(zip(vectors, owned)):
         if is_wanted & (rank == 0) & exists:
             for lane in simt.unrolled(lanes):
@@ -143,16 +135,10 @@ def reduce_rows(
 
 
 @simt.function
-def _reduce_in_team(
-    reductions: Reductions, shuffled: Reductions, states: list[State], teams: Teams
-) -> list[State]:
-    """Combine the states of each team in its first thread: by shuffles, then through shared memory.
-
-    They come as states of `shuffled`, and leave as those of `reductions`.
-    """
+def _reduce_in_team(reductions: Reductions, states: list[State], teams: Teams) -> list[State]:
+    """Combine the states of each team in its first thread: by shuffles, then through shared memory."""
     thread, warp_bits = simt.thread_index(), WARP.bit_length() - 1
-    states = butterfly_reduce(states, shuffled.combine, teams.low, simt.minimum(teams.high, warp_bits))
-    states = [reductions.converted(state, shuffled) for state in states]
+    states = butterfly_reduce(states, reductions.combine, teams.low, simt.minimum(teams.high, warp_bits))
 
     spacing = 1 << simt.maximum(teams.low, warp_bits)  # between a team's threads in different warps
     span = 1 << teams.high

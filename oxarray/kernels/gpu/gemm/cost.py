@@ -97,11 +97,10 @@ def _clocks_with_copy_engine(problem: Matmul, choice: Choice, tiles: int, depth:
 
 
 def _clocks_with_threads(problem: Matmul, choice: Choice, tiles: int, depth: int) -> float:
-    config = choice.config
-    # Blocks take places as the kernel before leaves them, and so bunch up.
-    if problem.work.device.target.overlaps_launches and (
-        choice.parts > 1 or 2 * tiles > config.blocks_per_sm
-    ):
+    config, device = choice.config, problem.work.device
+    # Blocks take places as the kernel before leaves them, and so bunch up, unless there are very few.
+    is_crowded = choice.parts > 1 and 2 * choice.parts * tile_count(problem, config) > device.sm_count
+    if device.target.overlaps_launches and (is_crowded or 2 * tiles > config.blocks_per_sm):
         tiles = max(tiles, min(2 * tiles, config.blocks_per_sm))
     itemsize = 2 * config.planes if config.planes > 1 else problem.type.itemsize
     loading = (min(config.m, problem.m) + min(config.n, problem.n)) * itemsize / _L2_BYTES_PER_CLOCK
