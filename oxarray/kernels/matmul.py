@@ -174,6 +174,11 @@ class Factor:
         return gcd(first, *(self.access.strides[axis] for axis in self.memory_axes[:-1]))
 
     @property
+    def has_ragged_lines(self) -> bool:
+        """Whether each ends within a vector of 16 bytes."""
+        return self.shape[self.memory_axes[-1]] * self.access.type.itemsize % 16 != 0
+
+    @property
     def has_aligned_lines(self) -> bool:
         """Whether it is contiguous lines that each start on 16 bytes, as TMA and cp.async need."""
         *slow, fast = (self.access.strides[axis] for axis in self.memory_axes)

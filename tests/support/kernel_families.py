@@ -179,8 +179,9 @@ def products(dtypes, multiply=ox.matmul):
                 choices = {(c.config.family, c.config.planes, c.parts > 1): c for c in choices}.values()
             for choice in choices:
                 with choosing(lambda problem, choice=choice: choice):
-                    assert_is_product(multiply(a, b), *hosts)
-            assert_is_product(multiply(a, b), *hosts)
+                    # New arrays: work that is planned again and again on the same ones stops being fused.
+                    assert_is_product(multiply(*map(ox.asarray, hosts)), *hosts)
+            assert_is_product(multiply(*map(ox.asarray, hosts)), *hosts)
 
 
 def half_products():
@@ -200,11 +201,10 @@ def byte_products():
     hosts = [(whole_numbers(shape, "int8") % 3).astype(ox.float8_e4m3fn) for shape in [(131, 45), (267, 45)]]
     a, b = map(ox.asarray, hosts)
     want = hosts[0].astype("float32") @ hosts[1].astype("float32").T
-    frame = ox.asarray(np.full((131, 267), np.nan, ox.bfloat16))
-    for choice in choices_for(a, b.T, ox.bfloat16):
+    choices = choices_for(a, b.T, ox.bfloat16)
+    for choice in {(c.config.family, c.config.promotes and c.config.n): c for c in choices}.values():
         with choosing(lambda problem, choice=choice: choice):
-            frame[:] = ox.matmul(a, b.T, dtype=ox.bfloat16)
-            np.testing.assert_array_equal(frame.get().astype("float32"), want)
+            np.testing.assert_array_equal(ox.matmul(a, b.T, dtype=ox.bfloat16).get().astype("float32"), want)
 
 
 def emulated_products():

@@ -421,7 +421,7 @@ def case_tracebacks_and_warnings():
             lines += [(x.name, x.lineno, x.colno) for x in traceback.extract_tb(error.__traceback__)[:3]]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        linalg.lu_factor(np.zeros((2, 2)))
+        linalg.sqrtm(np.zeros((2, 2)))  # which has no device version, so the warning is SciPy's own
     return lines, [(each.filename, each.lineno) for each in caught]
 
 

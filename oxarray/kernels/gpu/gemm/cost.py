@@ -45,6 +45,7 @@ _EMULATION_MARGIN = 1.15  # it draws more power, and is wasted on data that the 
 _MEMORY_EFFICIENCY = 0.86
 _L2_SHARE = 0.6  # a product that moves less than this much of the cache never waits for memory
 _L2_BYTES_PER_CLOCK = 32  # into one multiprocessor, through its threads
+_PASS_BYTES_PER_CLOCK = 11.5  # for one multiprocessor: arithmetic holds the emulation's passes to that
 _CLOCKS_PER_LINE = 4  # for each 128 bytes that TMA asks L2 for
 _CLOCKS_PER_STAGE = 450  # the least that a block's own threads need to turn a stage over
 _CLOCKS_PER_TILE = 300
@@ -105,6 +106,8 @@ def _clocks_with_threads(problem: Matmul, choice: Choice, tiles: int, depth: int
     itemsize = 2 * config.planes if config.planes > 1 else problem.type.itemsize
     loading = (min(config.m, problem.m) + min(config.n, problem.n)) * itemsize / _L2_BYTES_PER_CLOCK
     busy = depth * max(_multiplying(problem, config), loading) + config.m * config.n / 3.4
+    if config.family == "mma" and itemsize == 8 and not all(x.has_aligned_lines for x in problem.factors):
+        busy *= 1.12  # it copies one element at a time
     if config.blocks_per_sm == 1:  # no other block works while this one fills its pipeline
         busy += _CLOCKS_TO_START
     waiting = depth / config.k * _CLOCKS_PER_STAGE + _CLOCKS_PER_TILE
@@ -115,9 +118,12 @@ def _emulated_seconds(problem: Matmul, choice: Choice) -> float:
     """The operands are read twice, and every plane is written and read."""
     planes, results = choice.moduli + 1, math.prod(problem.work.shape)
     operands = math.prod(problem.batch) * (problem.m + problem.n) * problem.k
-    passes = (
-        (operands + results / 2) * (16 + planes) / (_MEMORY_EFFICIENCY * problem.work.device.bytes_per_second)
+    device = problem.work.device
+    rate = min(
+        _MEMORY_EFFICIENCY * device.bytes_per_second,
+        _PASS_BYTES_PER_CLOCK * device.sm_count * device.clock_hz,
     )
+    passes = (operands + results / 2) * (16 + planes) / rate
     products = estimated_seconds(emulation.as_bytes(problem, planes), Choice(choice.config))
     return _EMULATION_MARGIN * (products + passes + 9 * _LAUNCH_SECONDS)
 

@@ -30,7 +30,7 @@ from oxarray.kernels.indexing import (
 from oxarray.kernels.launch import Launch, TensorMapArg, size_of
 from oxarray.kernels.map import map_job
 from oxarray.kernels.matmul import Factor, Matmul
-from oxarray.kernels.program import Access, Work, copy_program
+from oxarray.kernels.program import Access, Program, Step, Work, copy_program
 
 Planes = Sequence[Factor]
 _PADDING = 256  # the widest tile: threads compute addresses this far past an edge, before they skip them
@@ -154,6 +154,16 @@ def copy_launch(work: Work, factor: Factor, copy: Factor) -> Launch:
     program, shape = copy_program(factor.access.type, copy.access.type), tuple(copy.shape[x] for x in axes)
     source, target = factor.access.along(axes), copy.access.along(axes)
     return plan_map(Work(work.device, work.slots, program, shape, (source,), (), (target,)))
+
+
+def padding_launch(work: Work, copy: Factor) -> Launch:
+    """Zeros for the last vector of each line. cp.async drops what is past the end, but fetches all of it."""
+    axes, type = copy.memory_axes, copy.access.type
+    *lines, length = (copy.shape[axis] for axis in axes)
+    target = copy.access.along(axes)
+    target = target._replace(offset=target.offset + length * type.itemsize // VECTOR_BYTES * VECTOR_BYTES)
+    zero, shape = Program((Step("constant", type),), (0,)), (*lines, VECTOR_BYTES // type.itemsize)
+    return plan_map(Work(work.device, work.slots, zero, shape, (), (), (target,)))
 
 
 def repack_launch(work: Work, copies: Sequence[tuple[Factor, Planes]], predicate: Predicate) -> Launch:

@@ -10,7 +10,14 @@ from oxarray.kernels.gpu.gemm import emulation, selector
 from oxarray.kernels.gpu.gemm.as_real import AsReal
 from oxarray.kernels.gpu.gemm.config import Choice
 from oxarray.kernels.gpu.gemm.epilogue import ComplexEpilogue
-from oxarray.kernels.gpu.gemm.launches import copy_launch, epilogue_of, gemm_launch, packed, repack_launch
+from oxarray.kernels.gpu.gemm.launches import (
+    copy_launch,
+    epilogue_of,
+    gemm_launch,
+    packed,
+    padding_launch,
+    repack_launch,
+)
 from oxarray.kernels.gpu.gemm.scheduler import LaunchPredicate, clear_flag
 from oxarray.kernels.gpu.plan_map import plan_map
 from oxarray.kernels.gpu.plan_reduce import plan_reduce
@@ -160,7 +167,9 @@ def _with_prepared_operands(problem: Matmul, choice: Choice, part_stride: int = 
     problem = replace(problem, work=work)
     predicate = LaunchPredicate(PointerArg(slot, simt.uint32), False) if is_split else None
     if problem.type.itemsize == 1:
-        launches = [copy_launch(work, factor, copy) for factor, (copy,) in copies]
+        ragged = [x for _, (x,) in copies if config.family == "mma" and x.has_ragged_lines]
+        launches = [padding_launch(work, copy) for copy in ragged]
+        launches += [copy_launch(work, factor, copy) for factor, (copy,) in copies]
     else:
         launches = [repack_launch(work, copies, predicate)]
     launches.append(gemm_launch(problem, choice, a, b, predicate, part_stride))
