@@ -21,9 +21,8 @@ class Parameter:
 
     type: Type
     offset: int
-    passed: str = (
-        "by value"  # or "by address", a pointer to global memory; or "in place", the bytes themselves
-    )
+    # Or "by address", a pointer to global memory; or "in place", the bytes themselves.
+    passed: str = "by value"
 
     def read(self) -> Any:
         place = Pointer(PointerType(self.type, GENERIC), "%arguments").plus_bytes(self.offset)

@@ -33,6 +33,27 @@ def test_each_function_of_math_works_or_is_refused_by_name(device, name):
         np.testing.assert_allclose(np.array(actual, float), function(*operands(0.3, 6)), rtol=1e-14)
 
 
+CALLS = {
+    "log of a constant": lambda x, n: math.log(8.0, x * x),
+    "gcd of one": lambda x, n: math.gcd(n),
+    "gcd of three": lambda x, n: math.gcd(n, 24, 9),
+    "lcm of one": lambda x, n: math.lcm(n),
+    "lcm of three": lambda x, n: math.lcm(4, n, 5),
+    "clip from above": lambda x, n: np.clip(x, None, 2.5),
+    "clip from below": lambda x, n: np.clip(n, 0, None),
+    "clip beyond the type": lambda x, n: np.clip(n, None, 1000),
+    "clip by keyword": lambda x, n: np.clip(x, min=0) + np.clip(n, a_min=-3, a_max=20),
+    "clip by nothing": lambda x, n: np.clip(n, None, None),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_optional_and_constant_operands(device, name):
+    x, n = np.array([2.0, 3.0, -4.5, np.nan]), np.array([12, -18, 0, 30], np.int8)
+    expected = np.array(list(map(CALLS[name], x, n)))
+    np.testing.assert_allclose(ox.elementwise(CALLS[name])(x, n).get(), expected, rtol=1e-14, strict=True)
+
+
 LARGEST = 2**63 - 1
 FLOATS = [
     0.0,

@@ -63,7 +63,7 @@ def grid_size() -> Value:
     for j in range(i, len(x), simt.grid_size() * simt.block_size()):
         out[i] += x[j]
     """
-    return _special_register("nctaid.x", "%blocks", int32.min)
+    return _special_register("nctaid.x", "%blocks", int32.min)  # which is 2**31 to LLVM
 
 
 def block_size() -> int:

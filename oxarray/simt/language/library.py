@@ -126,11 +126,15 @@ def _type(x: Any) -> type:
     return type(x.dtype.type(0).item()) if x.type.is_weak else x.dtype.type
 
 
-def _clip(x: Any, low: Any, high: Any) -> Any:
-    own = simt_type(x)
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    low, high, own = min if a_min is None else a_min, max if a_max is None else a_max, simt_type(a)
     if own.is_integer:  # NumPy forgives a bound that the type cannot hold
-        low, high = (min(max(n, own.min), own.max) if type(n) is int else n for n in (low, high))
-    return OTHERS["clip"].apply(*simt.unify(x, low, high))
+        low, high = (sorted((own.min, n, own.max))[1] if type(n) is int else n for n in (low, high))
+    if low is None:
+        return ufunc(np.minimum, a, a if high is None else high)
+    if high is None:
+        return ufunc(np.maximum, a, low)
+    return OTHERS["clip"].apply(*simt.unify(a, low, high))
 
 
 def _where(condition: Any, if_true: Any, if_false: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import cmath
 import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ def _as_complex(function: np.ufunc) -> Function:
 
 
 def _log(x: Any, base: Any = None) -> Any:
-    return simt.math.log(x) if base is None else simt.math.log(x) / simt.math.log(x.type(base))
+    return simt.math.log(x) if base is None else operator.truediv(*map(simt.math.log, simt.unify(x, base)))
 
 
 def _hypot(*sides: Any) -> Any:
@@ -83,12 +84,14 @@ def _isqrt(n: Any) -> Any:
     return python_int(root) + python_int(n - root * root > 2 * root)
 
 
-def _gcd(a: Any, b: Any) -> Any:
-    return as_int(simt.uint64(ufunc(np.gcd, a, b)))  # that of -2**63 and 0 does not fit
+def _gcd(first: Any, *others: Any) -> Any:
+    divisor = functools.reduce(functools.partial(ufunc, np.gcd), others, abs(first))
+    return as_int(simt.uint64(divisor))  # that of -2**63 and 0 does not fit
 
 
-def _lcm(a: Any, b: Any) -> Any:
-    return _product(abs(a) // simt.maximum(_gcd(a, b), 1), abs(b))
+def _lcm(first: Any, second: Any = 1, *others: Any) -> Any:
+    multiple = _product(abs(first) // simt.maximum(_gcd(first, second), 1), abs(second))
+    return _lcm(multiple, *others) if others else multiple
 
 
 def _product(a: Any, b: Any) -> Any:
