@@ -40,6 +40,7 @@ WRONG_CALLS = """
     xp.add(v, v, out=(v, v)) ; xp.add(v, v, v, out=v) ; xp.add(v, v, out=v[0]) ; xp.add(v, v, dtype=int)
     xp.add(v, f, casting="no") ; xp.add(v, v, casting="any") ; xp.add(v, v, out=v, where=i)
     xp.add(v, v, out=v, where=m > 0) ; xp.add(v, v, colour=1) ; xp.divmod(v, 2, out=(v, i))
+    xp.bitwise_or.reduce(i, where=i) ; xp.fmax.reduce(v, where=v, initial=0)
     xp.where(b, v) ; xp.where(b, v, m.T) ; xp.clip(v, a_max=0) ; xp.clip(v, 0, 1, out=i) ; v.round(1.5)
     xp.clip(v, 0, 1, casting=None) ; xp.can_cast("i4", None) ; xp.unpackbits(u, bitorder=1)
     xp.einsum("i", v, casting="any") ; xp.einsum("i", v, dtype="any") ; xp.einsum("ii", m) ; xp.block([1, []])

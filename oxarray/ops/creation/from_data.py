@@ -327,7 +327,7 @@ def as_input(x: object, beside: Iterable[Any]) -> ndarray:
 
 
 def as_mask(where: ArrayLike, beside: Iterable[Any]) -> ndarray:
-    """A `where=` argument."""
-    if isinstance(where, (ndarray, np.ndarray)):
+    """A `where=` argument. An array must be boolean, but lists and scalars of any numbers are converted."""
+    if isinstance(where, (ndarray, np.ndarray)) and type(where) is not scalar:
         check_cast(where.dtype, dtypes.BOOL, "safe")
-    return as_array(where, beside).astype(dtypes.BOOL, copy=False)
+    return primitives.converted(as_array(where, beside), dtypes.BOOL)

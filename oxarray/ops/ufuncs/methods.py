@@ -17,7 +17,7 @@ from oxarray.base.dtypes import INTP
 from oxarray.base.typing import ArrayLike, Axes, Axis, DTypeLike
 from oxarray.kernels.plan_scan import ASSOCIATIVE
 from oxarray.kernels.reducers import UFUNC_NAMES
-from oxarray.ops.creation.from_data import as_array
+from oxarray.ops.creation.from_data import as_array, as_mask
 from oxarray.ops.creation.from_shape import full_like
 from oxarray.ops.indexing import addressing, advanced
 from oxarray.ops.indexing.where import where as select
@@ -79,7 +79,7 @@ def reduce(
         if ufunc.identity is None and ufunc not in (np.fmax, np.fmin):
             raise NotImplementedError  # no identity to put in place of masked elements
         neutral = start if ufunc.identity is None else np.array(ufunc.identity).astype(dtype)[()]
-        a = select(dimensions.broadcast_to(as_array(where, [a]), a.shape), a, neutral)
+        a = select(dimensions.broadcast_to(as_mask(where, [a]), a.shape), a, neutral)
 
     kept = [i for i in range(a.ndim) if i not in axes]
     shape = tuple(a.shape[i] for i in kept)

@@ -12,7 +12,7 @@ from oxarray.base import dtypes
 from oxarray.base.layout import Shape
 from oxarray.base.typing import ArrayLike, Axes, DTypeLike
 from oxarray.kernels.reducers import UFUNC_NAMES
-from oxarray.ops.creation.from_data import as_array
+from oxarray.ops.creation.from_data import as_array, as_mask
 from oxarray.ops.indexing.where import where as select
 from oxarray.ops.manipulation.dimensions import broadcast_to
 from oxarray.ops.support import primitives
@@ -43,9 +43,7 @@ class Reduction:
         self.length = math.prod(self.array.shape[axis] for axis in self.axes)
         self.mask = None
         if where is not True and where is not NO_VALUE:
-            self.mask = broadcast_to(as_array(where, [self.array]), self.array.shape)
-            if self.mask.dtype != dtypes.BOOL:
-                raise TypeError(f"Cannot cast `where` from {self.mask.dtype!r} to dtype('bool')")
+            self.mask = broadcast_to(as_mask(where, [self.array]), self.array.shape)
         if self.out is not None and self.out is not Ellipsis:
             check_writeable(self.out)
             if self.out.shape != self.shape:

@@ -243,6 +243,12 @@ def test_where(device, mask):
     check(["min", "max"], host, axis=1, where=mask, initial=0)
 
 
+@pytest.mark.parametrize("where", [[1, 0, 1, 1, 0, 1], 1, np.int64(1)], ids=str)
+def test_where_may_be_a_list_or_a_scalar_of_numbers(device, where):
+    check(["sum", "any", "mean", "var"], sample((4, 6)), axis=1, where=where)
+    check(["max"], sample((4, 6)), axis=1, where=where, initial=0)
+
+
 def test_where_may_leave_nothing(device):
     check(["sum", "prod", "any", "all"], sample((4, 6)), where=False)
 

@@ -17,6 +17,7 @@ from tests.support.compare import assert_same, check, each_line
     xp.divmod(v, 2, out=(f, None)), xp.divmod(i, 2, None, i), f
     xp.divmod(v, 2, out=(v, m[0])), v, m
     xp.add(v, 1, out=m, where=b), xp.negative(v, out=f, where=[1, 0, 1, 0]), xp.add(v, 1, out=v, where=False)
+    xp.add(v, 1, out=v, where=i[0]), xp.add(f, 1, out=f, where=i[2]), xp.sum(v, where=i[0])
     xp.add(u, u, dtype=np.int32), xp.add(v, v, dtype="f4"), xp.add(v, v, dtype=int, casting="unsafe")
     xp.add(v, 0.5, out=i, casting="unsafe"), xp.add(u, u, signature="dd->d"), xp.less(v, f, dtype=bool)
     m.T + 1, xp.add(m.T, 1, order="C"), xp.add(m, 1, order="F"), m.T + m.T.copy(), xp.add(m.T, 1, order="A")
