@@ -68,7 +68,7 @@ def tril(m: ArrayLike, k: int = 0) -> ndarray:
 def triu(m: ArrayLike, k: int = 0) -> ndarray:
     """A copy with zeros below the `k`-th diagonal."""
     m = as_array(m)
-    return _zero_outside(~_lower_triangle(m, k - 1), m)
+    return _zero_outside(~_lower_triangle(m, int(k) - 1), m)
 
 
 @implements()

@@ -136,7 +136,7 @@ def triu_indices(
     n: int, k: int = 0, m: int | None = None, *, device: DeviceLike = None
 ) -> tuple[ndarray, ...]:
     """The rows and columns of the elements on and above the `k`-th diagonal of an `n` by `m` matrix."""
-    return nonzero(~tri(n, m, k - 1, bool, device=device))
+    return nonzero(~tri(n, m, int(k) - 1, bool, device=device))
 
 
 def _device_of_matrix(arr: AnyArray) -> DeviceLike:

@@ -129,6 +129,8 @@ def fill_diagonal(a: AnyArray, val: ArrayLike, wrap: bool = False) -> None:
     if a.ndim > 2 and len(set(a.shape)) > 1:
         raise ValueError("All dimensions of input must be of equal length")
     check_writeable(a, "assignment destination")
+    if isinstance(val, np.generic):  # it is cast as an array is, without the checks of a single element
+        val = val.astype(a.dtype)
     values = assigned_value(val, a)
     if isinstance(values, ndarray) and not values.size:
         return

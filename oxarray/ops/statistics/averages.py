@@ -102,7 +102,7 @@ def _variance(call: Reduction, dtype: np.dtype, ddof: float, center: Any, correc
     # In 64 bits, deviations of narrower floats are exact enough that only the last rounding shows.
     wide = dtypes.promote(dtype, dtypes.FLOAT64) if dtypes.kind(dtype) in "fc" else dtype
     is_centered = center is not NO_VALUE and center is not None
-    freedom = max(call.length - ddof, 0) if call.mask is None else maximum(call.count() - ddof, 0)
+    freedom = max(call.length - float(ddof), 0) if call.mask is None else maximum(call.count() - ddof, 0)
     is_narrow = (
         dtypes.kind(dtype) in "fc" and dtypes.real_dtype(dtype).itemsize <= 4 and call.array.dtype == dtype
     )

@@ -23,6 +23,9 @@ from tests.support.compare import assert_like_numpy, assert_same, check, each_li
     xp.split(m, 3)[1][...] = 0; xp.rot90(m)[0] = 1; xp.trim_zeros(v)[0] = 2; xp.ix_(i)[0][0] = 3; m, v, i
     xp.diag(v), xp.diag(v, 2), xp.diag(v, -1), xp.diag(m, 1), xp.diagflat(m[:2, :2]), xp.diag(v[:0], 1)
     xp.diag(v / 0), xp.tril(m / 0, -1), xp.triu(a, 1), xp.triu(b), xp.tril(m.T), xp.triu(m[:0])
+    xp.triu(m, np.uint8(0)), xp.triu(m, u[0]), xp.triu_indices(3, np.uint64(0))[0].tolist()
+    x = xp.zeros((5, 2), "i1"); xp.fill_diagonal(x, np.int64(300)); x
+    x = xp.zeros((5, 2), "i1"); xp.fill_diagonal(x, np.int64(300), wrap=True); x
     xp.trace(m), m.trace(1), xp.trace(a, -1, 2, 1), xp.trace(m > 0), xp.trace(a, out=v) is v, v
     xp.fill_diagonal(m.T, [1, 2]); xp.fill_diagonal(a[:, :2, :2], s); xp.fill_diagonal(m, []); m, a
     x = xp.zeros((7, 2)); xp.fill_diagonal(x, v, wrap=True); xp.fill_diagonal(x, [], wrap=True); x

@@ -28,6 +28,8 @@ def test_exact(device, snippet):
 @each_line("""
     xp.nanmean(n), xp.nanmean(n.astype("f4"), where=w > 0), xp.nanmean(i)
     xp.nanvar(g, 0), xp.nanstd(g, 0, ddof=2), xp.nanstd(g, 0, correction=2)
+    xp.var(xp.arange(300.0), ddof=np.uint8(1)), xp.std(v, correction=np.uint8(5))
+    xp.var(xp.arange(70_001.0), ddof=np.float16(1))
     xp.cov(m), xp.cov(m, rowvar=False, bias=True), xp.cov(v), xp.cov(v, i), xp.cov(m[:0]), xp.cov(v, ddof=9)
     xp.cov(v, i, fweights=w, aweights=abs(v))
     xp.corrcoef(m), xp.corrcoef(v), xp.corrcoef(z, v)
