@@ -25,6 +25,7 @@ from oxarray.ops.support import primitives
 from oxarray.ops.support.arguments import (
     AnyArray,
     DeviceLike,
+    as_clip_mode,
     as_order,
     as_shape,
     deliver,
@@ -34,19 +35,14 @@ from oxarray.ops.support.arguments import (
 
 _arange, _ones = placed(arange), placed(ones)
 
-_MODES = ("clip", "wrap", "raise")  # which NumPy also takes by their numbers
-
 
 def apply_clip_mode(indices: ndarray, length: int, mode: Any, message: str) -> ndarray:
     """Indices clipped, wrapped or checked to lie in `range(length)`. A check waits for the device."""
-    if type(mode) is int and 0 <= mode < len(_MODES):
-        mode = _MODES[mode]
+    mode = as_clip_mode(mode)
     if mode == "clip":
         return as_array(indices.clip(0, length - 1), [indices])
     if mode == "wrap":
         return as_array(indices % length, [indices])
-    if mode not in ("raise", None):
-        raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
     known = bounds.of(indices)
     is_known = known.low >= 0 and known.high < length and not indices.device.capture
     if not is_known and ((indices < 0) | (indices >= length)).any():

@@ -20,6 +20,7 @@ from oxarray.ops.manipulation.transposing import moveaxis
 from oxarray.ops.support import primitives
 from oxarray.ops.support.arguments import (
     Out,
+    as_clip_mode,
     check_cast,
     check_writeable,
     deliver,
@@ -29,15 +30,12 @@ from oxarray.ops.support.arguments import (
 )
 from oxarray.ops.ufuncs.catalogue import remainder
 
-_MODES = ("clip", "wrap", "raise")
 _TAKE_CASTS_BACKWARDS = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"  # from `out` to the array
 
 
 def indices_in_range(indices: Any, a: ndarray, axis: int, length: int, mode: str | int | None) -> ndarray:
     """Indices after `mode` is applied, on the device. Only "raise" can leave them negative, or wait."""
-    mode = "raise" if mode is None else _MODES[mode] if mode in (0, 1, 2) else mode
-    if mode not in _MODES:
-        raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
+    mode = as_clip_mode(mode)
     if not isinstance(indices, ARRAYS):
         indices = (
             asarray(indices, dtypes.INTP, device=a.device)

@@ -87,6 +87,15 @@ def as_order(order: Order, default: ValidOrder, allowed: str = "CFAK") -> ValidO
     return cast(ValidOrder, order.upper())
 
 
+def as_clip_mode(mode: Any) -> str:
+    """What to do with an index that is out of range. NumPy also takes the modes by their numbers."""
+    modes = ("clip", "wrap", "raise")
+    name = "raise" if mode is None else modes[mode] if mode in (0, 1, 2) else mode
+    if name not in modes:
+        raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
+    return name
+
+
 def ordered_layout(shape: Shape, dtype: np.dtype, order: str, like: Iterable[Layout] = ()) -> Layout:
     """The layout of a new array in order "C", "F", or, going by the layouts in `like`, "A" or "K"."""
     like = list(like)

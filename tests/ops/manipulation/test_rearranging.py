@@ -49,6 +49,7 @@ from tests.support.compare import assert_like_numpy, assert_same, check, each_li
     xp.compress([0, 1], m, 0), m.compress(b, 1), xp.compress([1, 0, 0, 0, 0], v), xp.extract(m > 0, m)
     x = xp.zeros(2); xp.compress(b, v, out=x) is x, x
     xp.argwhere(m > 0), xp.argwhere(s), xp.argwhere(0), xp.argwhere(v[:0])
+    xp.choose(i, m, mode=np.int64(1)), xp.ravel_multi_index((i, i), (3, 3), mode=np.int64(0))
     xp.choose(i, [v, 1, m], mode="wrap"), i.choose(m, mode="clip"), xp.choose(b, [f, 2.0]), xp.choose(1, v)
     xp.choose(b, (1.0, v), out=v) is v, v
     xp.select([m > 3, b], [m, v], -1), xp.select([b], [f], 0.5), xp.select([True], [s])
