@@ -248,6 +248,16 @@ def test_a_compiled_module_older_than_its_source(no_driver, expect, monkeypatch,
     expect("doctor", 0, "ok hot path compiled")
 
 
+def test_the_pure_version_of_a_pyx_is_not_its_source(no_driver, expect, monkeypatch, tmp_path):
+    monkeypatch.setattr(compiled, "IS_COMPILED", True)
+    (package := tmp_path / "oxarray").mkdir()
+    (tmp_path / "setup.py").touch()
+    for age, suffix in enumerate((".pyx", sysconfig.get_config_var("EXT_SUFFIX"), ".py")):
+        (path := package / f"buffers{suffix}").touch()
+        os.utime(path, (age, age))
+    expect("doctor", 0, "ok hot path compiled")
+
+
 def test_showing_no_cache_makes_none(expect, cache):
     expect("cache", 0, f"{cache}: 0 entries, 0.0 MiB of 1,024 MiB")
     expect("cache clear", 0, "deleted 0 entries")

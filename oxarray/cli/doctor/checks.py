@@ -73,8 +73,11 @@ def _versions() -> Iterator[Finding]:
 
 def _edited_since_compiled() -> Iterator[str]:
     for module in sorted(_PACKAGE.rglob("*" + sysconfig.get_config_var("EXT_SUFFIX"))):
-        for source in module.parent.glob(module.name.partition(".")[0] + ".p*"):  # .py, .pxd and .pyx
-            if source.stat().st_mtime > module.stat().st_mtime:
+        stem = module.with_name(module.name.partition(".")[0])
+        # A .py beside a .pyx is not compiled, so no rebuild would catch up with it.
+        code = ".pyx" if stem.with_suffix(".pyx").exists() else ".py"
+        for source in map(stem.with_suffix, (code, ".pxd")):
+            if source.exists() and source.stat().st_mtime > module.stat().st_mtime:
                 yield str(source.relative_to(_PACKAGE))
 
 
