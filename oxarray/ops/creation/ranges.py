@@ -1,4 +1,4 @@
-"""Numerical ranges. Each step is rounded as in NumPy, so the results are bit-identical."""
+"""Numerical ranges. `arange` and `linspace` round each step as NumPy does, and so have its bits."""
 
 from __future__ import annotations
 

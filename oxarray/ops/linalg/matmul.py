@@ -203,12 +203,3 @@ def _matmul_in_place(a: ndarray, b: ArrayLike) -> Any:
     if np.ndim(b) < 2:
         raise ValueError("inplace matrix multiplication requires a second operand with at least two axes")
     return matmul(a, b, out=a)
-
-
-def check_aligned(a: ndarray, b: ndarray, axis: int) -> None:
-    """The last axis of `a` is to be summed with this axis of `b`."""
-    if a.shape[-1] != b.shape[axis]:
-        raise ValueError(
-            f"shapes {layout.format_shape(a.shape)} and {layout.format_shape(b.shape)} not aligned: "
-            f"{a.shape[-1]} (dim {a.ndim - 1}) != {b.shape[axis]} (dim {axis})"
-        )

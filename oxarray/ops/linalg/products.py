@@ -15,7 +15,7 @@ from oxarray.base.typing import ArrayLike, Axis
 from oxarray.ops.creation.from_data import as_input
 from oxarray.ops.indexing.where import where
 from oxarray.ops.linalg.contractions import contract, deliver_product
-from oxarray.ops.linalg.matmul import check_aligned, matmul
+from oxarray.ops.linalg.matmul import matmul
 from oxarray.ops.manipulation.transposing import moveaxis
 from oxarray.ops.support import primitives
 from oxarray.ops.support.arguments import (
@@ -29,6 +29,15 @@ from oxarray.ops.support.arguments import (
 from oxarray.ops.ufuncs.catalogue import conjugate, multiply
 
 _CROSS_TAKES_PAIRS = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
+
+
+def _check_aligned(a: ndarray, b: ndarray, axis: int) -> None:
+    """The last axis of `a` is to be summed with this axis of `b`."""
+    if a.shape[-1] != b.shape[axis]:
+        raise ValueError(
+            f"shapes {layout.format_shape(a.shape)} and {layout.format_shape(b.shape)} not aligned: "
+            f"{a.shape[-1]} (dim {a.ndim - 1}) != {b.shape[axis]} (dim {axis})"
+        )
 
 
 def _order_of_scaled(a: ndarray, b: ndarray) -> str:
@@ -46,7 +55,7 @@ def dot(a: ArrayLike, b: ArrayLike, out: Out = None) -> ndarray:
     if not a.ndim or not b.ndim:
         return multiply(a, b, out=out, order=_order_of_scaled(a, b))
     axis = max(b.ndim - 2, 0)
-    check_aligned(a, b, axis)
+    _check_aligned(a, b, axis)
     if out is None and a.ndim <= 2 and b.ndim <= 2:
         return matmul(a, b)
     if out is not None:
@@ -91,7 +100,7 @@ def inner(a: ArrayLike, b: ArrayLike, /) -> ndarray:
     a, b = as_input(a, [b]), as_input(b, [a])
     if not a.ndim or not b.ndim:
         return multiply(a, b, order=_order_of_scaled(a, b))
-    check_aligned(a, b, b.ndim - 1)
+    _check_aligned(a, b, b.ndim - 1)
     return deliver_product(_over_axes(a, b, [a.ndim - 1], [b.ndim - 1]))
 
 

@@ -46,7 +46,7 @@ def _inside(x: ndarray, xp: ndarray, fp: ndarray) -> ndarray:
     segment = searchsorted(xp[1:-1], x, "right")
     if fp.dtype.kind == "c":
         parts = [_between(x, xp, part, segment, by_reciprocal=True) for part in (fp.real, fp.imag)]
-        values = primitives.applied("complex", parts, [dtypes.FLOAT64] * 2, fp.dtype)
+        values = primitives.complex_of(*parts)
     else:
         values = _between(x, xp, fp, segment, by_reciprocal=False)
     return where(x != x, x, where(x == xp[-1:], fp[-1:], values))

@@ -105,5 +105,4 @@ def corrcoef(
     result = covariance / deviation[:, None] / deviation
     if result.dtype.kind != "c":
         return result.clip(-1, 1)
-    parts = [part.clip(-1, 1) for part in (result.real, result.imag)]
-    return primitives.applied("complex", parts, [deviation.dtype] * 2, result.dtype)
+    return primitives.complex_of(result.real.clip(-1, 1), result.imag.clip(-1, 1))

@@ -197,7 +197,7 @@ class _Call:
         subok: bool = True,
         signature: Any = None,
     ) -> None:
-        self.function, self.inputs, self.outs, self.order = function, inputs, outs, as_order(order, "K")
+        self.outs, self.order = outs, as_order(order, "K")
         numpy, everything = function._numpy, (*inputs, *outs, where)
         operands = [as_operand(x, everything) for x in inputs]
         fixed = type_resolution.fixed_dtypes(numpy, dtype, signature)
