@@ -116,6 +116,8 @@ class Flat:
     def __setitem__(self, key: Any, value: Any) -> None:
         if type(key) is tuple and not key:
             raise IndexError("Assigning to a flat iterator with a 0-D index is refused: use `flat[...]`")
+        if isinstance(value, np.generic) and not isinstance(key, (int, np.integer)):
+            value = value.astype(self._array.dtype)  # as an array is, without the checks of a single element
         array, key = self._located(key)
         if not isinstance(value, (View, np.ndarray, np.generic)) and hasattr(value, "__array__"):
             value = table["asarray"](value, device=array.device)

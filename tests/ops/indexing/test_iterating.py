@@ -101,3 +101,13 @@ def test_keys_of_flat(device, placement, key):
 
     assert_like_numpy(lambda xp: xp.arange(1, 7).reshape(2, 3).T.flat[key])
     assert_like_numpy(write)
+
+
+@pytest.mark.parametrize("key", [slice(None, None, 3), ..., [1, 2]])
+def test_flat_casts_a_numpy_scalar_that_does_not_fit(device, placement, key):
+    def write(xp):
+        a = xp.zeros(7, "int8")
+        a.flat[key] = np.int64(300)
+        return a
+
+    assert_like_numpy(write)
