@@ -11,6 +11,7 @@ def test_a_replay(record):
     def step(u):
         for _ in range(KERNELS):
             u *= 0.999
+            ox.evaluate(u)  # or they would all fuse
 
     ox.evaluate(issued)
     with ox.Graph() as graph:

@@ -1,5 +1,7 @@
 """Reductions in which a thread takes several outputs: all pairs of two sets, and very short rows."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -73,10 +75,20 @@ def test_roots_and_quotients_are_correctly_rounded(device, size, pair):
 def test_roots_and_quotients_of_any_size(device, size, pair):
     """Each row holds one number many times, so its extreme is that number's result."""
     special = [0, -0.0, np.inf, np.nan, -1, 1e-45, 3e38]
-    a = np.append(special, np.geomspace(1e-44, 3e38, size)).astype("float32")
-    for b in [*special, 1.7, 3e-39, 7e-31, 5e30, 1e38]:
+    largest = np.finfo("float32").max * (1 - np.arange(8) * 2.0**-24)
+    a = np.concatenate([special, np.geomspace(1e-44, 3e38, size), largest], dtype="float32")
+    for b in [*special, 1.7, 3e-39, 7e-31, 5e30, 1e38, 1, 1 - 2**-24, 1 - 2**-22]:
         with np.errstate(all="ignore"):
             assert_agrees(f"({pair}).max(1)", device, a=a, b=np.full(size, b, "float32"))
+
+
+@pytest.mark.parametrize("pair", ["a[:, None] / b", "xp.sqrt(a[:, None] * b)"])
+def test_no_neighbour_is_needed_to_expose_a_special_value(device, size, pair):
+    """One wrong guess has a whole group computed again, which would hide another."""
+    special, length = [0, 1e-45, 1e-39, 1, 3e38, np.inf], 4 * size  # whole groups, since the rest is exact
+    for a, b in itertools.product([*special, *np.negative(special), np.nan], special):
+        with np.errstate(all="ignore"):
+            assert_agrees(f"({pair}).max(1)", device, a=np.full(size, a, "f4"), b=np.full(length, b, "f4"))
 
 
 def test_a_gather_of_rows_is_read_along_them(device, size):
