@@ -10,6 +10,7 @@ import tempfile
 import pytest
 
 import oxarray as ox
+from oxarray.arrays.host_values import current_mode
 from oxarray.base import settings
 from oxarray.device import registry
 from oxarray.device.cuda import driver
@@ -80,8 +81,10 @@ def model(monkeypatch):
     monkeypatch.setattr(driver, "_started_in", os.getpid())
     monkeypatch.setattr(driver, "_has_failed", False)
     monkeypatch.setitem(registry._started, "cuda:0", ModelGpu())
+    current_mode()  # under other options, which drops the device that the last ones had resolved
     with settings.overridden(device="cuda"):
         yield get_device("cuda")
+    current_mode()
 
 
 def _as_default(request):

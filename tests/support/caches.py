@@ -47,6 +47,7 @@ def forget_everything():
         if type(each) is CallCache:
             for cache in (each.recipes, each.by_rank, each.sightings):
                 cache.clear()
+            each.credit, each.resizings = CallCache().credit, 0
 
 
 @contextmanager

@@ -23,7 +23,6 @@ from tests.support.compare import assert_like_numpy, assert_same, check, each_li
     xp.split(m, 3)[1][...] = 0; xp.rot90(m)[0] = 1; xp.trim_zeros(v)[0] = 2; xp.ix_(i)[0][0] = 3; m, v, i
     xp.diag(v), xp.diag(v, 2), xp.diag(v, -1), xp.diag(m, 1), xp.diagflat(m[:2, :2]), xp.diag(v[:0], 1)
     xp.diag(v / 0), xp.tril(m / 0, -1), xp.triu(a, 1), xp.triu(b), xp.tril(m.T), xp.triu(m[:0])
-    xp.triu(m, np.uint8(0)), xp.triu(m, u[0]), xp.triu_indices(3, np.uint64(0))[0].tolist()
     x = xp.zeros((5, 2), "i1"); xp.fill_diagonal(x, np.int64(300)); x
     x = xp.zeros((5, 2), "i1"); xp.fill_diagonal(x, np.int64(300), wrap=True); x
     xp.trace(m), m.trace(1), xp.trace(a, -1, 2, 1), xp.trace(m > 0), xp.trace(a, out=v) is v, v
@@ -67,6 +66,14 @@ from tests.support.compare import assert_like_numpy, assert_same, check, each_li
 """)
 def test_like_numpy(device, snippet):
     check(snippet)
+
+
+def test_an_unsigned_zero_is_the_main_diagonal(device):
+    """NumPy 2.5 wraps it around, so it is compared with Python's zero."""
+    host = np.arange(1, 13).reshape(3, 4)
+    for zero in np.uint8(0), np.uint64(0), ox.zeros(1, "uint8")[0]:
+        np.testing.assert_array_equal(ox.triu(ox.asarray(host), zero), np.triu(host))
+        np.testing.assert_array_equal(ox.triu_indices(3, zero), np.triu_indices(3))
 
 
 @each_line("""
