@@ -147,6 +147,8 @@ def _all_pairs(problem: Pass, axis: int, may_split: bool) -> Schedule:
     speculates = any(
         work.program.steps[i].is_speculative for i in work.program.needed_for(reductions.operands)
     )
+    if speculates and not work.device.target.is_hopper:  # elsewhere a third block would make it spill
+        blocks_per_sm = 2
     walk = Walk(True, width, unroll, reductions.has_float_sums, speculates)
     # Each thread of a team loads the team's points again, so teams are only as large as fills the device.
     vectors = math.prod(problem.shape) // (width * factor)
